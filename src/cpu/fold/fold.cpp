@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "cpu/fold/results.hpp"
-#include "cpu/tuning.hpp"
+#include "cpu/fold/tuning.hpp"
 
 namespace strida::cpu {
 

@@ -4,7 +4,7 @@
 
 #include "cpu/copy/copy.hpp"
 #include "cpu/fold/method.hpp"
-#include "cpu/tuning.hpp"
+#include "cpu/fold/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

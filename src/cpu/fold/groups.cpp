@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "cpu/tuning.hpp"
+#include "cpu/fold/tuning.hpp"
 
 namespace strida::cpu {
 

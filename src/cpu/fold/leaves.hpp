@@ -3,6 +3,7 @@
 
 #include "core/sum_order.hpp"
 #include "cpu/fold/method.hpp"
+#include "cpu/fold/tuning.hpp"
 #include "cpu/runtime/team.hpp"
 
 namespace strida::cpu {

@@ -3,7 +3,7 @@
 #include <tuple>
 #include <utility>
 
-#include "cpu/tuning.hpp"
+#include "cpu/fold/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

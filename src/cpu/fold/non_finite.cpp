@@ -3,6 +3,7 @@
 #include "cpu/copy/blocks.hpp"
 #include "cpu/copy/copy.hpp"
 #include "cpu/fold/kernels/non_finite.hpp"
+#include "cpu/fold/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

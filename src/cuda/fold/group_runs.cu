@@ -1,9 +1,9 @@
 // From labels to the runs of group_reduce.
 #include "cuda/fold/groups.cuh"
+#include "cuda/fold/tuning.hpp"
 #include "cuda/runtime/divisor.cuh"
 #include "cuda/runtime/fault.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/tuning.hpp"
 
 namespace strida::cuda {
 namespace {

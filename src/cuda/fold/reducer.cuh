@@ -24,9 +24,9 @@
 // A reducer with is_needed() can call off its pass over the input from the device.
 #pragma once
 
+#include "cuda/fold/tuning.hpp"
 #include "cuda/runtime/numbers.cuh"
 #include "cuda/runtime/packs.cuh"
-#include "cuda/tuning.hpp"
 
 namespace strida::cuda {
 

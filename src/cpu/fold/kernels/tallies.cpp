@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "cpu/tuning.hpp"
+#include "cpu/fold/tuning.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/fold/kernels/tallies.cpp"

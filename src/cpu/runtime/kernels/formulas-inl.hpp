@@ -77,8 +77,9 @@ HWY_INLINE V exponent_as_low_bits(V x) {
 }
 
 // Several vectors as one Real. A formula is a long chain of steps that wait for each other, and a
-// processor looks too little ahead to overlap such chains by itself. This interleaves them.
-template <class V, int kCount = tuning::fold::kInterleavedVectors>
+// processor looks too little ahead to overlap such chains by itself. This interleaves them. Four
+// did best (logsumexp of 1 x 151936, in the cache).
+template <class V, int kCount = 4>
 struct Several {
   static constexpr int kSize = kCount;
 

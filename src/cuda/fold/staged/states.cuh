@@ -5,9 +5,9 @@
 #include "core/formulas.hpp"
 #include "cuda/fold/elements.cuh"
 #include "cuda/fold/fold.hpp"
+#include "cuda/fold/tuning.hpp"
 #include "cuda/runtime/indexer.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/tuning.hpp"
 
 namespace strida::cuda::staged {
 
