@@ -1,0 +1,21 @@
+"""Recognizes the classes and modules of packages that strida does not import itself.
+
+Another thread may be importing one, and its entry in sys.modules then lacks most of its names.
+"""
+
+import functools
+import importlib
+import sys
+from types import ModuleType
+
+
+# The bound is for a program that makes classes without end.
+@functools.lru_cache(maxsize=256)
+def lineage(cls: type) -> tuple[str, ...]:
+    """The class and its bases, nearest first, each as its package and name: "torch.Tensor"."""
+    return tuple(f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in cls.__mro__)
+
+
+def loaded(name: str) -> ModuleType | None:
+    """The module, if the program has imported it. An import that is under way is waited for."""
+    return None if sys.modules.get(name) is None else importlib.import_module(name)
