@@ -5,6 +5,7 @@
 
 #include <array>
 #include <initializer_list>
+#include <memory>
 #include <memory_resource>
 #include <optional>
 #include <span>
@@ -22,6 +23,7 @@ enum class Kind {
   kTorch,          //
   kTorchDispatch,  // a subclass that takes over PyTorch's operators, and may have no memory
   kDlpack,
+  kContainer,  // it may have a mask or labels, and strida._containers unwraps it
 };
 
 struct ArrayType {
@@ -29,6 +31,7 @@ struct ArrayType {
   const DLPackExchangeAPI* table = nullptr;
 };
 
+// A list or a dict with a container anywhere in it is a container.
 ArrayType type_of(nb::handle object);
 
 enum class Access { kRead, kWrite };
@@ -39,14 +42,25 @@ struct Output {
   strida_tensor view{};
 };
 
+// Takes the query's answer from the calls that its thread makes while it lives.
+struct Probe {
+  explicit Probe(bool only_types) : wants_only_types(only_types) { current = this; }
+  Probe(const Probe&) = delete;
+  Probe& operator=(const Probe&) = delete;
+  ~Probe() { current = nullptr; }
+
+  static inline thread_local Probe* current = nullptr;
+  // Nothing runs: a tensor of PyTorch's stands for one element of its type and rank, and each
+  // result is the name of its type.
+  bool wants_only_types;
+  size_t workspace_size = 0;
+};
+
 // The first array borrowed leads: results are of its kind, and the work runs on its device, its
 // framework's stream and its framework's threads. Views stay valid as long as the Call.
 class Call {
  public:
   explicit Call(const char* op) : op_(op) {}
-
-  // While this is set, every call asks for its plan and stores the workspace size here.
-  static inline thread_local size_t* workspace_probe = nullptr;
 
   Argument argument(const char* name) const { return {op_, name}; }
   std::pmr::memory_resource& arena() { return arena_; }
@@ -54,6 +68,11 @@ class Call {
   // The caller keeps `object` alive.
   strida_tensor borrow(nb::handle object, Access access, const Argument& argument);
   void borrow(nb::handle object, Access access, const Argument& argument, strida_tensor& view);
+  // For an operator that can swap bytes as it reads. Sets `is_swapped` if the view is of a NumPy
+  // array in the other byte order. Unless `any_layout`, only a dense array is read so, since a sum
+  // of another has a different order than that of its copy.
+  strida_tensor borrow_swapped(nb::handle object, const Argument& argument, bool any_layout,
+                               bool& is_swapped);
   // As borrow, but a plain list goes to the leading array's device.
   strida_tensor borrow_on_device(nb::handle object, const Argument& argument,
                                  const char* convert = "to_integers");
@@ -80,10 +99,12 @@ class Call {
   void reads(std::span<strida_tensor> inputs) { inputs_.push_back(inputs); }
   void writes(std::span<const strida_tensor> destinations) { destinations_ = destinations; }
 
-  // Whether a tensor has to go through PyTorch's dispatcher: autograd is recording it, a tracer is
-  // watching, or it has no memory of its own. The views are then meaningless, and execute does
-  // nothing.
+  // Whether the call is left to strida._routing: a tensor has to go through PyTorch's dispatcher,
+  // an argument is a container, the elements are times, or x is too large for the copy that it
+  // needs. The views are then meaningless, and execute does nothing.
   bool is_deferred() const { return is_deferred_; }
+
+  bool is_probed() const { return probe_ != nullptr; }
 
   // Tells of work that the sizes of the arrays and the results do not show.
   void add_work(double elements) { elements_ += elements; }
@@ -100,6 +121,7 @@ class Call {
     do {
       if (needs_plan(outputs)) {
         check(query(&context_, &plan.plan));
+        if (probe_ != nullptr && reports(outputs, plan)) return;
         allocate(outputs, plan);
       }
       status = is_brief() ? run(&context_) : without_gil([&] { return run(&context_); });
@@ -123,6 +145,7 @@ class Call {
   void lead(nb::handle object, ArrayType type, strida_device device);
   bool is_on_other_stream(ArrayType type, strida_device device) const;
   strida_tensor borrow_numpy(nb::handle array, Access access, const Argument& argument);
+  strida_tensor outline(nb::handle tensor, const Argument& argument);
   strida_tensor borrow_torch(nb::handle tensor, ArrayType type, Access access,
                              const Argument& argument);
   std::optional<strida_tensor> view_torch(nb::handle tensor, ArrayType type,
@@ -135,6 +158,8 @@ class Call {
                               const Argument& argument);
   nb::handle stand_in(nb::handle original, nb::object copy, Access access);
 
+  // Returns whether the probe wants no more.
+  bool reports(std::initializer_list<Output*> outputs, const strida_full_plan& full);
   bool needs_plan(std::initializer_list<Output*> outputs) const;
   bool is_brief() const;
   void choose_threads();
@@ -153,10 +178,12 @@ class Call {
   void wait_for_stream();
 
   const char* op_;
+  Probe* probe_ = Probe::current;
   // Holds all that an ordinary call needs, so that it makes no allocation of its own.
   std::array<std::byte, 2048> buffer_;
   std::pmr::monotonic_buffer_resource arena_{buffer_.data(), buffer_.size()};
   std::pmr::vector<nb::object> kept_{&arena_};
+  std::pmr::vector<std::shared_ptr<void>> borrowed_{&arena_};  // from DLPack's producers
   std::pmr::vector<WriteBack> write_backs_{&arena_};
   std::pmr::vector<std::span<strida_tensor>> inputs_{&arena_};
   std::span<const strida_tensor> destinations_;

@@ -1,4 +1,5 @@
 // The part of Call that takes arrays in.
+#include <algorithm>
 #include <unordered_map>
 
 #include "call.hpp"
@@ -23,12 +24,9 @@ uintptr_t stream_number(void* stream) {
   argument.refuse(PyExc_ValueError, "a writable array", "a read-only one");
 }
 
-}  // namespace
-
-ArrayType type_of(nb::handle object) {
+ArrayType type_of_class(nb::handle type) {
   // Holds a reference to each type, so that no other can take its address.
   static std::unordered_map<PyObject*, ArrayType> cache;
-  const nb::handle type = object.type();
   // The tensors of a list are mostly of one type.
   static const std::pair<PyObject* const, ArrayType>* last = nullptr;
   if (last != nullptr && last->first == type.ptr()) return last->second;
@@ -44,6 +42,36 @@ ArrayType type_of(nb::handle object) {
   }
   if (cache.emplace(type.ptr(), found).second) type.inc_ref();
   return found;
+}
+
+bool is_collection(nb::handle object) {
+  return is_list_or_tuple(object) || PyDict_Check(object.ptr());
+}
+
+// Python refuses a list that is deeper than NumPy allows, as one that holds itself is.
+bool holds_container(nb::handle items, int depth) {
+  constexpr int kMaxDepth = 64;
+  if (depth > kMaxDepth) return true;
+  if (PyDict_Check(items.ptr())) {
+    return holds_container(checked(PyDict_Values(items.ptr())), depth + 1);
+  }
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(items.ptr()); ++i) {
+    PyObject* next = PySequence_Fast_GET_ITEM(items.ptr(), i);
+    if (PyFloat_CheckExact(next) || PyLong_CheckExact(next)) continue;
+    const nb::object item = nb::borrow(next);
+    if (is_collection(item) ? holds_container(item, depth + 1)
+                            : type_of_class(item.type()).kind == Kind::kContainer) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+ArrayType type_of(nb::handle object) {
+  if (!is_collection(object)) return type_of_class(object.type());
+  return {holds_container(object, 0) ? Kind::kContainer : Kind::kPlain};
 }
 
 nb::handle Call::keep(nb::object object) {
@@ -80,12 +108,38 @@ nb::handle Call::stand_in(nb::handle original, nb::object copy, Access access) {
 }
 
 strida_tensor Call::borrow_numpy(nb::handle array, Access access, const Argument& argument) {
+  is_deferred_ = !leader_.is_valid() && numpy::holds_times(array);
+  if (is_deferred_) return {};
   lead(array, {Kind::kNumpy}, kHost);
   const std::optional<strida_tensor> view = numpy::view(array, arena_, argument);
   if (access == Access::kWrite && !numpy::is_writable(array)) refuse_read_only(argument);
   if (view) return *view;
+  is_deferred_ = access == Access::kRead && leader_type_.kind == Kind::kNumpy &&
+                 to_flag(helper("goes_by_blocks")(argument.name, array));
+  if (is_deferred_) return {};
   const nb::handle copy = stand_in(array, helper("native_copy")(array), access);
   return numpy::view(copy, arena_, argument).value();
+}
+
+strida_tensor Call::borrow_swapped(nb::handle object, const Argument& argument, bool any_layout,
+                                   bool& is_swapped) {
+  is_swapped = !is_deferred_ && type_of(object).kind == Kind::kNumpy &&
+               numpy::is_swapped_or_unaligned(object) && !numpy::holds_times(object);
+  const std::optional<strida_tensor> view =
+      is_swapped ? numpy::view_of_bytes(object, arena_, argument) : std::nullopt;
+  is_swapped = view && view->dtype.code != STRIDA_COMPLEX && (any_layout || is_dense(*view));
+  if (!is_swapped) return borrow(object, Access::kRead, argument);
+  lead(object, {Kind::kNumpy}, kHost);
+  add_work(1 + element_count(*view));
+  return *view;
+}
+
+strida_tensor Call::outline(nb::handle tensor, const Argument& argument) {
+  const auto rank = nb::cast<int32_t>(tensor.attr("ndim"));
+  int64_t* shape = std::pmr::polymorphic_allocator<int64_t>(&arena_).allocate(rank);
+  std::fill_n(shape, rank, 1);
+  const strida_dtype dtype = to_dtype(tensor.attr("dtype"), argument);
+  return {hold(std::max_align_t{}), kHost, rank, dtype, shape, nullptr, 0};
 }
 
 // Gives nothing for a tensor without ordinary memory.
@@ -95,7 +149,7 @@ std::optional<strida_tensor> Call::view_torch(nb::handle tensor, ArrayType type,
     const nb::object capsule = torch_helper("export")(tensor);
     if (capsule.is_none()) return {};
     dlpack::Borrowed borrowed = dlpack::take(capsule, argument);
-    keep(std::move(borrowed.owner));
+    borrowed_.push_back(std::move(borrowed.owner));
     return borrowed.view;
   }
   DLTensor described;
@@ -156,7 +210,7 @@ strida_tensor Call::borrow_dlpack(nb::handle array, ArrayType type, Access acces
     borrowed = dlpack::take(*type.table, array, argument);
     device = borrowed.view.device;
   } else {
-    const nb::object reported = framework_helper("device_of")(array);
+    const nb::object reported = framework_helper("device_of")(array, argument.str());
     device = {nb::cast<int32_t>(reported[0]), nb::cast<int32_t>(reported[1])};
   }
   lead(array, type, device);
@@ -165,7 +219,7 @@ strida_tensor Call::borrow_dlpack(nb::handle array, ArrayType type, Access acces
         is_cuda(device) ? nb::object(nb::int_(stream_number(context_.stream))) : nb::none();
     borrowed = dlpack::take(framework_helper("export")(array, stream, argument.str()), argument);
   }
-  keep(std::move(borrowed.owner));
+  borrowed_.push_back(std::move(borrowed.owner));
   if (access == Access::kWrite) {
     if ((borrowed.flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0) {
       argument.refuse(PyExc_ValueError, "an array that shares its memory", "one that gave a copy");
@@ -187,6 +241,11 @@ strida_tensor Call::borrow_dlpack(nb::handle array, ArrayType type, Access acces
 void Call::borrow(nb::handle object, Access access, const Argument& argument, strida_tensor& view) {
   if (is_deferred_ && !in_forward_mode_.value_or(false)) return;  // else a tangent is looked for
   const ArrayType type = type_of(object);
+  if (probe_ != nullptr && probe_->wants_only_types &&
+      (type.kind == Kind::kTorch || type.kind == Kind::kTorchDispatch)) {
+    view = outline(object, argument);
+    return;
+  }
   if (type.kind == Kind::kTorch ? defers(object, argument) : is_deferred_) return;
   if (type.kind == Kind::kTorch && torch::view_if_plain(object, view) && is_aligned(view)) {
     copy_layout(view, arena_);
@@ -211,7 +270,7 @@ strida_tensor Call::borrow_any(nb::handle object, ArrayType type, Access access,
     const Helper convert = helper(access == Access::kWrite ? "to_destination" : "to_numpy");
     return borrow_numpy(keep(convert(object, argument.str())), access, argument);
   }
-  if (type.kind == Kind::kTorchDispatch) {
+  if (type.kind == Kind::kTorchDispatch || type.kind == Kind::kContainer) {
     is_deferred_ = true;
     return {};
   }

@@ -2,10 +2,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "call.hpp"
 #include "dlpack_arrays.hpp"
 #include "element_types.hpp"
-#include "host_results.hpp"
 #include "numpy_arrays.hpp"
 #include "torch_tensors.hpp"
 #include "views.hpp"
@@ -19,6 +20,9 @@ constexpr int64_t kHugePageResultBytes = 4 << 20;
 // Up to this size a call takes a few microseconds at most, so it keeps the GIL: letting go costs
 // about 0.1 us, and in a busy program a wait to get it back. Reasoned, not measured.
 constexpr double kBriefElements = 1024;
+
+// JAX copies host memory that is less aligned.
+constexpr size_t kAlignment = 64;
 
 // Filling a fresh result costs less than its page faults do, unless the pages are huge. NumPy's
 // allocator asks for them itself. The advice may be refused, which does no harm.
@@ -37,9 +41,19 @@ void Call::choose_threads() {
   }
 }
 
+bool Call::reports(std::initializer_list<Output*> outputs, const strida_full_plan& full) {
+  probe_->workspace_size = full.plan.workspace_size;
+  if (!probe_->wants_only_types) return false;
+  for (size_t item = 0; item < outputs.size(); ++item) {
+    const strida_dtype dtype = item == 0 ? full.plan.dtype : full.results[item].dtype;
+    outputs.begin()[item]->array = nb::str(kElementTypes.at(find_type(dtype)).name);
+  }
+  return true;
+}
+
 bool Call::needs_plan(std::initializer_list<Output*> outputs) const {
   const bool allocates = outputs.size() != 0 && !(*outputs.begin())->array.is_valid();
-  return allocates || is_cuda(device_) || workspace_probe != nullptr;
+  return allocates || is_cuda(device_) || probe_ != nullptr;
 }
 
 // A launch may block while the device's queue is full, so it is never brief.
@@ -58,21 +72,22 @@ nb::object Call::allocate(strida_tensor& view) {
     return numpy::allocate(view);
   offers_results_ = true;
   if (is_host(device_)) {
-    nb::object producer = dlpack::offer_in_host_memory(view);
+    const size_t blocks = static_cast<size_t>(dense_bytes(view)) / kAlignment + 1;
+    view.data = std::aligned_alloc(kAlignment, blocks * kAlignment);
+    if (view.data == nullptr) throw std::bad_alloc();
     ask_for_huge_pages(view);
-    return producer;
+    return dlpack::offer(view, std::shared_ptr<void>(view.data, std::free));
   }
   // Plain bytes, since a framework may lack the type or, like JAX, quietly narrow it.
   const Argument out = argument("out");
   const nb::object bytes = framework_helper("empty_bytes")(dense_bytes(view), leader_, out.str());
   view.data = first_element(borrow(keep(bytes), Access::kRead, out));
-  return dlpack::offer(view, nb::make_tuple(bytes, kept_.back()));
+  return dlpack::offer(view, borrowed_.back());
 }
 
 // The results of a call all have one shape.
 void Call::allocate(std::initializer_list<Output*> outputs, const strida_full_plan& full) {
   const strida_plan& plan = full.plan;
-  if (workspace_probe != nullptr) *workspace_probe = plan.workspace_size;
   for (size_t item = 0; item < outputs.size(); ++item) {
     Output* output = outputs.begin()[item];
     if (output->array.is_valid()) continue;
@@ -92,8 +107,9 @@ void Call::finish(std::initializer_list<Output*> outputs) {
   }
   if (written_tensors_.is_valid()) torch::bump_versions(written_tensors_);
   if (!offers_results_) return;
-  for (Output* output : outputs)
-    output->array = framework_helper("import_beside")(output->array, leader_);
+  for (Output* output : outputs) {
+    output->array = framework_helper("import_beside")(output->array, leader_, op_);
+  }
 }
 
 }  // namespace strida::python

@@ -1,24 +1,23 @@
 #include "dlpack_arrays.hpp"
 
-#include <nanobind/ndarray.h>
+#include <array>
+#include <type_traits>
 
-#include <vector>
-
+#include "element_types.hpp"
 #include "views.hpp"
 
 namespace strida::python::dlpack {
 namespace {
 
 template <class Managed>
-nb::object own(Managed* managed) {
-  return nb::capsule(managed, [](void* pointer) noexcept {
-    auto* tensor = static_cast<Managed*>(pointer);
-    if (tensor->deleter != nullptr) tensor->deleter(tensor);
-  });
+std::shared_ptr<void> own(Managed* managed) {
+  return {managed, [](Managed* tensor) {
+            if (tensor->deleter != nullptr) tensor->deleter(tensor);
+          }};
 }
 
 Borrowed adopt(DLManagedTensorVersioned* managed, const Argument& argument) {
-  nb::object owner = own(managed);
+  std::shared_ptr<void> owner = own(managed);
   // Under another major version, only the deleter may be used.
   if (managed->version.major != DLPACK_MAJOR_VERSION) {
     argument.refuse(PyExc_TypeError, "DLPack 1",
@@ -39,6 +38,35 @@ void set_allocation_error(void* /*context*/, const char* kind, const char* messa
   const nb::gil_scoped_acquire locked;  // DLPack lets an allocator fail without it
   const bool is_memory = std::string_view(kind) == "MemoryError";
   PyErr_SetString(is_memory ? PyExc_MemoryError : PyExc_RuntimeError, message);
+}
+
+struct Offered {
+  DLTensor tensor;
+  std::array<int64_t, STRIDA_MAX_RANK> shape;
+  std::array<int64_t, STRIDA_MAX_RANK> strides;
+  std::shared_ptr<void> owner;
+};
+
+template <class Managed>
+nb::object capsule_of(const std::shared_ptr<Offered>& array) {
+  constexpr bool kIsVersioned = std::is_same_v<Managed, DLManagedTensorVersioned>;
+  static constexpr const char* kName = kIsVersioned ? "dltensor_versioned" : "dltensor";
+  struct Export {
+    Managed managed;
+    std::shared_ptr<Offered> array;
+  };
+  auto* exported = new Export{{}, array};
+  Managed& managed = exported->managed;
+  if constexpr (kIsVersioned) managed.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  managed.dl_tensor = array->tensor;
+  managed.manager_ctx = exported;
+  managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
+  // A consumer renames the capsule, and then calls the deleter itself.
+  return checked(PyCapsule_New(&managed, kName, [](PyObject* capsule) {
+    if (PyCapsule_IsValid(capsule, kName) == 0) return;
+    auto* unused = static_cast<Managed*>(PyCapsule_GetPointer(capsule, kName));
+    unused->deleter(unused);
+  }));
 }
 
 }  // namespace
@@ -110,11 +138,23 @@ nb::object allocate(const DLPackExchangeAPI& table, strida_tensor& view,
   return nb::steal(static_cast<PyObject*>(array));
 }
 
-nb::object offer(const strida_tensor& view, nb::handle owner) {
-  const std::vector<size_t> shape(view.shape, view.shape + view.ndim);
-  const nb::dlpack::dtype dtype{view.dtype.code, view.dtype.bits, 1};
-  return nb::cast(nb::ndarray<nb::array_api>(first_element(view), shape.size(), shape.data(), owner,
-                                             nullptr, dtype, view.device.type, view.device.id));
+nb::object offer(const strida_tensor& view, std::shared_ptr<void> owner) {
+  const auto array = std::make_shared<Offered>();
+  array->owner = std::move(owner);
+  uint64_t stride = 1;  // It may wrap if the array is empty.
+  for (int32_t axis = view.ndim - 1; axis >= 0; stride *= view.shape[axis--]) {
+    array->shape[axis] = view.shape[axis];
+    array->strides[axis] = static_cast<int64_t>(stride);
+  }
+  array->tensor = std::bit_cast<DLTensor>(view);
+  array->tensor.shape = array->shape.data();
+  array->tensor.strides = array->strides.data();
+  const nb::object capsule = nb::cpp_function([array](bool is_versioned) {
+    return is_versioned ? capsule_of<DLManagedTensorVersioned>(array)
+                        : capsule_of<DLManagedTensor>(array);
+  });
+  return framework_helper("Producer")(capsule, nb::make_tuple(view.device.type, view.device.id),
+                                      kElementTypes.at(find_type(view.dtype)).name);
 }
 
 }  // namespace strida::python::dlpack

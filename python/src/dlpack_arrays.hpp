@@ -3,6 +3,7 @@
 
 #include <dlpack/dlpack.h>
 
+#include <memory>
 #include <memory_resource>
 
 #include "arguments.hpp"
@@ -12,7 +13,7 @@ namespace strida::python::dlpack {
 struct Borrowed {
   strida_tensor view;
   uint64_t flags;
-  nb::object owner;  // calls the producer's deleter when it goes
+  std::shared_ptr<void> owner;  // calls the producer's deleter when it goes
 };
 
 // Null if the type offers no table of a version that this module understands.
@@ -33,6 +34,8 @@ nb::object allocate(const DLPackExchangeAPI& table, strida_tensor& view,
                     std::pmr::memory_resource& arena);
 
 // A producer of the dense `view`, for a framework's from_dlpack. It keeps `owner` alive.
-nb::object offer(const strida_tensor& view, nb::handle owner);
+// The framework may release a result on a thread of its own. A thread that waits for the GIL while
+// Python exits ends the process, so the owner must hold no Python object.
+nb::object offer(const strida_tensor& view, std::shared_ptr<void> owner);
 
 }  // namespace strida::python::dlpack

@@ -120,7 +120,7 @@ nb::object flatten(nb::handle tensors, nb::handle order, nb::handle dtype, nb::h
   call.execute(
       {&flat},
       [&](const strida_context* context, strida_plan* plan) -> strida_status {
-        if (dtype.is_none() && Call::workspace_probe == nullptr && list.plan_small_flatten(*plan))
+        if (dtype.is_none() && !call.is_probed() && list.plan_small_flatten(*plan))
           return STRIDA_OK;
         return strida_flatten_query(list.data(), list.size(), &options, context, plan);
       },
@@ -152,10 +152,10 @@ nb::object unflatten(nb::handle flat, nb::handle tensors, nb::handle order) {
 }  // namespace
 
 void add_lists(nb::module_& module) {
-  define<3>(module, "check_non_finite", check_non_finite);
-  define<2>(module, "global_norm", global_norm);
-  define<4>(module, "flatten", flatten);
-  define<3>(module, "unflatten", unflatten);
+  define(module, "check_non_finite", check_non_finite, "tensors", "scale", "out");
+  define(module, "global_norm", global_norm, "tensors", "out");
+  define(module, "flatten", flatten, "tensors", "order", "dtype", "out");
+  define(module, "unflatten", unflatten, "flat", "tensors", "order");
 }
 
 }  // namespace strida::python

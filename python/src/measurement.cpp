@@ -104,21 +104,8 @@ std::vector<double> time_memory_pass(std::string_view kind, size_t variant, uint
   return seconds;
 }
 
-// The answer of the query of the last operator that `call` runs.
-size_t workspace_size(nb::handle call) {
-  size_t size = 0;
-  Call::workspace_probe = &size;
-  PyObject* result = PyObject_CallNoArgs(call.ptr());
-  Call::workspace_probe = nullptr;
-  checked(result);
-  return size;
-}
-
 }  // namespace
 
-void add_measurement(nb::module_& module) {
-  module.def("time_memory_pass", time_memory_pass);
-  module.def("workspace_size", workspace_size);
-}
+void add_measurement(nb::module_& module) { module.def("time_memory_pass", time_memory_pass); }
 
 }  // namespace strida::python

@@ -27,6 +27,7 @@ class Operands {
   Operands(nb::handle x, nb::handle index, const strida_mesh_options& options)
       : x_(x), index_(index) {
     if (type_of(x).kind != Kind::kNumpy || !numpy::is_swapped_or_unaligned(x)) return;
+    if (type_of(index).kind == Kind::kContainer) return;
     const bool skips = options.mode == STRIDA_MESH_SKIP;
     nb::object part = index_helper("mesh_part")(x, index, options.batched != 0, skips);
     if (part.is_none()) return;
@@ -112,7 +113,7 @@ nb::object take(nb::handle x, nb::handle index, nb::handle batched, nb::handle m
 
 void add_update(nb::module_& module, const char* op, decltype(&strida_mesh_set_query) query,
                 decltype(&strida_mesh_set) run) {
-  define<5>(
+  define(
       module, op,
       [=](nb::handle x, nb::handle index, nb::handle values, nb::handle batched, nb::handle mode) {
         Call call(op);
@@ -144,13 +145,14 @@ void add_update(nb::module_& module, const char* op, decltype(&strida_mesh_set_q
             });
         if (!call.is_deferred()) operands.write_back();
         return call.reply(nb::borrow(x));
-      });
+      },
+      "x", "index", "values", "batched", "mode");
 }
 
 }  // namespace
 
 void add_mesh(nb::module_& module) {
-  define<6>(module, "mesh_take", take);
+  define(module, "mesh_take", take, "x", "index", "batched", "mode", "fill", "out");
   add_update(module, "mesh_set", strida_mesh_set_query, strida_mesh_set);
   add_update(module, "mesh_add", strida_mesh_add_query, strida_mesh_add);
 }

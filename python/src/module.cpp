@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "call.hpp"
 #include "operators.hpp"
 #include "torch_tensors.hpp"
 
@@ -43,14 +44,36 @@ nb::dict build_info() {
   return result;
 }
 
+// The names of the types of the results of the one operator that `call` calls, and returns from.
+nb::list result_types(nb::handle call) {
+  Probe probe(true);
+  const nb::object names = call();
+  return nb::list(PyTuple_Check(names.ptr()) ? names : nb::make_tuple(names));
+}
+
+// The answer of the query of the last operator that `call` runs.
+size_t workspace_size(nb::handle call) {
+  Probe probe(false);
+  call();
+  return probe.workspace_size;
+}
+
+void add_probes(nb::module_& module) {
+  module.def("result_types", result_types);
+  module.def("workspace_size", workspace_size);
+  module.def("is_watched", torch::is_watched);
+  module.def(
+      "holds_container", [](nb::handle items) { return type_of(items).kind == Kind::kContainer; },
+      nb::arg().none());
+}
+
 void add_process(nb::module_& module) {
   module.attr("version") =
       nb::str("{}.{}.{}").format(STRIDA_VERSION_MAJOR, STRIDA_VERSION_MINOR, STRIDA_VERSION_PATCH);
-  define<1>(module, "set_num_threads", set_num_threads);
+  module.def("set_num_threads", set_num_threads, nb::arg().none());
   module.def("get_num_threads", get_num_threads);
-  define<1>(module, "synchronize", synchronize);
+  module.def("synchronize", synchronize, nb::arg().none());
   module.def("build_info", build_info);
-  module.def("is_watched", torch::is_watched);
   const char* threads = std::getenv("STRIDA_NUM_THREADS");
   if (threads != nullptr && *threads != '\0') torch::note_chosen_thread_count();
   pthread_atfork(nullptr, nullptr, torch::note_fork);
@@ -62,7 +85,9 @@ void add_process(nb::module_& module) {
 NB_MODULE(_core, module) {
   // The helper modules stay referenced for the life of the process, which is no leak.
   nanobind::set_leak_warnings(false);
+  module.attr("parameters") = nanobind::dict();
   strida::python::add_process(module);
+  strida::python::add_probes(module);
   strida::python::add_reductions(module);
   strida::python::add_selection(module);
   strida::python::add_tokens(module);

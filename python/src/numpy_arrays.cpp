@@ -43,8 +43,8 @@ PyArray_Descr* descriptor_for(strida_dtype dtype) {
 
 }  // namespace
 
-std::optional<strida_tensor> view(nb::handle array, std::pmr::memory_resource& arena,
-                                  const Argument& argument) {
+std::optional<strida_tensor> view_of_bytes(nb::handle array, std::pmr::memory_resource& arena,
+                                           const Argument& argument) {
   import_api();
   PyArrayObject* source = as_array(array);
   const size_t type = type_of(source);
@@ -60,9 +60,17 @@ std::optional<strida_tensor> view(nb::handle array, std::pmr::memory_resource& a
     if (shape[axis] > 1 && strides[axis] << shift != PyArray_STRIDE(source, axis)) return {};
   }
   const strida_tensor result{PyArray_DATA(source), kHost, rank, dtype, shape, strides, 0};
-  if (!PyArray_ISNOTSWAPPED(source) || !is_aligned(result)) return {};
+  if (!is_aligned(result)) return {};
   return result;
 }
+
+std::optional<strida_tensor> view(nb::handle array, std::pmr::memory_resource& arena,
+                                  const Argument& argument) {
+  const std::optional<strida_tensor> result = view_of_bytes(array, arena, argument);
+  return PyArray_ISNOTSWAPPED(as_array(array)) ? result : std::nullopt;
+}
+
+bool holds_times(nb::handle array) { return PyArray_ISDATETIME(as_array(array)); }
 
 bool is_swapped_or_unaligned(nb::handle array) { return !PyArray_ISBEHAVED_RO(as_array(array)); }
 

@@ -13,7 +13,12 @@ namespace strida::python::numpy {
 // it is byte-swapped or unaligned, or its strides are not whole elements.
 std::optional<strida_tensor> view(nb::handle array, std::pmr::memory_resource& arena,
                                   const Argument& argument);
+// The same, whatever the byte order.
+std::optional<strida_tensor> view_of_bytes(nb::handle array, std::pmr::memory_resource& arena,
+                                           const Argument& argument);
 
+// Dates or durations.
+bool holds_times(nb::handle array);
 bool is_swapped_or_unaligned(nb::handle array);
 bool is_writable(nb::handle array);
 

@@ -1,9 +1,6 @@
 // Each family adds its operators to the module. They take every argument by position, and
-// return NotImplemented for a call that PyTorch has to dispatch.
+// return NotImplemented for a call that is left to strida._routing.
 #pragma once
-
-#include <cstddef>
-#include <utility>
 
 #include "arguments.hpp"
 
@@ -17,13 +14,11 @@ void add_lists(nb::module_& module);
 // The instruments of strida.bench.
 void add_measurement(nb::module_& module);
 
-// Defines a function of kCount arguments, each of which may be None, and is by default.
-template <size_t kCount, class Function>
-void define(nb::module_& module, const char* name, Function function) {
-  [&]<size_t... kPositions>(std::index_sequence<kPositions...>) {
-    module.def(name, function, (static_cast<void>(kPositions), nb::arg().none() = nb::none())...);
-  }
-  (std::make_index_sequence<kCount>());
+// Each argument may be None, and is by default. `parameters` gives Python the names, by function.
+template <class Function, class... Names>
+void define(nb::module_& module, const char* name, Function function, Names... names) {
+  module.def(name, function, (nb::arg(names).none() = nb::none())...);
+  module.attr("parameters")[name] = nb::make_tuple(names...);
 }
 
 // An option struct of the C ABI with every default.

@@ -176,17 +176,20 @@ void add_reductions(nb::module_& module) {
       Entry{"std", STRIDA_STD},
   };
   for (const Entry& entry : kReductions) {
-    define<9>(
+    define(
         module, entry.op,
         [=](nb::handle x, nb::handle axis, nb::handle keepdims, nb::handle dtype, nb::handle out,
             nb::handle where, nb::handle skipna, nb::handle weights, nb::handle ddof) {
           return reduce(entry.op, entry.reduction, x, axis, out,
                         {keepdims, dtype, where, skipna, weights, ddof});
-        });
+        },
+        "x", "axis", "keepdims", "dtype", "out", "where", "skipna", "weights", "ddof");
   }
-  define<7>(module, "moments", moments);
-  define<8>(module, "quantile", quantile);
-  define<8>(module, "group_reduce", group_reduce);
+  define(module, "moments", moments, "x", "axis", "keepdims", "dtype", "where", "skipna", "ddof");
+  define(module, "quantile", quantile, "x", "q", "axis", "method", "keepdims", "where", "skipna",
+         "out");
+  define(module, "group_reduce", group_reduce, "x", "labels", "size", "op", "axis", "dtype",
+         "skipna", "out");
 }
 
 }  // namespace strida::python

@@ -90,9 +90,11 @@ nb::object kth_value(nb::handle x, nb::handle k, nb::handle axis, nb::handle lar
 }  // namespace
 
 void add_selection(nb::module_& module) {
-  define<11>(module, "topk", topk);
-  define<8>(module, "topk_update", topk_update);
-  define<6>(module, "kth_value", kth_value);
+  define(module, "topk", topk, "x", "k", "axis", "largest", "sorted", "lengths", "index_dtype",
+         "out", "where", "skipna", "bitmask");
+  define(module, "topk_update", topk_update, "values", "ids", "x", "first_id", "x_ids", "largest",
+         "where", "skipna");
+  define(module, "kth_value", kth_value, "x", "k", "axis", "largest", "keepdims", "out");
 }
 
 }  // namespace strida::python

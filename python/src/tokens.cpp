@@ -144,9 +144,11 @@ nb::object sample(nb::handle logits, nb::handle temperature, nb::handle top_k, n
 }  // namespace
 
 void add_tokens(nb::module_& module) {
-  define<6>(module, "log_probs", log_probs);
-  define<6>(module, "log_probs_gradient", log_probs_gradient);
-  define<11>(module, "sample", sample);
+  define(module, "log_probs", log_probs, "logits", "ids", "temperature", "where", "bitmask", "out");
+  define(module, "log_probs_gradient", log_probs_gradient, "logits", "ids", "upstream",
+         "temperature", "where", "bitmask");
+  define(module, "sample", sample, "logits", "temperature", "top_k", "top_p", "min_p", "seed",
+         "step", "uniform", "where", "bitmask", "out");
 }
 
 }  // namespace strida::python

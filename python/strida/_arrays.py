@@ -7,11 +7,16 @@ import contextlib
 import enum
 import functools
 import numbers
-import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from strida import _masked
+from strida._packages import lineage
+
+# Reasoned: a copy of this size stays in the last cache, and dwarfs the cost of a call.
+BLOCK_BYTES = 4 << 20
 
 
 class Kind(enum.IntEnum):
@@ -22,21 +27,20 @@ class Kind(enum.IntEnum):
     TORCH = 2
     TORCH_DISPATCH = 3
     DLPACK = 4
-
-
-def _is_masked(cls: type) -> bool:
-    masked = sys.modules.get("numpy.ma")
-    return masked is not None and issubclass(cls, masked.MaskedArray)
+    CONTAINER = 5
 
 
 def kind_of(cls: Any) -> int:
-    if _is_masked(cls) or issubclass(cls, np.generic):
+    if _masked.is_container(cls):
+        return Kind.CONTAINER.value
+    if issubclass(cls, np.generic):
         return Kind.PLAIN.value
     if issubclass(cls, np.ndarray):
         return Kind.NUMPY.value
-    torch = sys.modules.get("torch")
-    if torch is not None and issubclass(cls, torch.Tensor):
-        is_plain = cls.__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    if "torch.Tensor" in lineage(cls):
+        from torch import Tensor
+
+        is_plain = cls.__torch_dispatch__ is Tensor.__torch_dispatch__
         return (Kind.TORCH if is_plain else Kind.TORCH_DISPATCH).value
     is_producer = hasattr(cls, "__dlpack__") or hasattr(cls, "__dlpack_c_exchange_api__")
     return (Kind.DLPACK if is_producer else Kind.PLAIN).value
@@ -95,11 +99,9 @@ def unpack_numbers(values: Any, size: int, where: str) -> tuple[list[Any], NDArr
 
 
 def to_numpy(value: Any, where: str) -> NDArray[Any]:
-    if _is_masked(type(value)):
-        raise TypeError(
-            f"{where}: expected a plain array, got a masked one; its compressed() holds the "
-            "elements that are not masked"
-        )
+    """The caller has looked for containers inside a list."""
+    if not isinstance(value, (list, tuple)):
+        value = _masked.whole(value, where)
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -113,7 +115,7 @@ def to_numpy(value: Any, where: str) -> NDArray[Any]:
 
 
 def to_destination(value: Any, where: str) -> NDArray[Any]:
-    if not isinstance(value, (np.generic, np.ndarray)):
+    if not isinstance(value, np.generic):
         with contextlib.suppress(TypeError):
             return np.asarray(memoryview(value))
     raise TypeError(f"{where}: expected an array to write to, got {type(value).__name__}")
@@ -122,6 +124,11 @@ def to_destination(value: Any, where: str) -> NDArray[Any]:
 def native_copy(array: NDArray[Any]) -> NDArray[Any]:
     """An aligned copy in the machine's byte order, with the same order of axes in memory."""
     return np.asarray(array).astype(array.dtype.newbyteorder("="))
+
+
+def goes_by_blocks(name: str, array: NDArray[Any]) -> bool:
+    """Whether an argument that needs a native copy is too large for one."""
+    return name in ("x", "y") and array.nbytes > BLOCK_BYTES
 
 
 def to_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:

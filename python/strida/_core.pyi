@@ -1,12 +1,33 @@
-from collections.abc import Callable
-from typing import Any
+"""The native module. An operator gives NotImplemented for a call that needs strida._routing."""
 
-from strida._types import BuildInfo
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsIndex, TypeAlias
+
+from strida._types import (
+    Array,
+    ArrayLike,
+    Axes,
+    BuildInfo,
+    DType,
+    GroupOp,
+    Index,
+    Mode,
+    Moments,
+    Order,
+    QuantileMethod,
+    Result,
+    Sample,
+    Setting,
+    TopK,
+)
+
+_Optional: TypeAlias = ArrayLike | None
+_Pair: TypeAlias = tuple[Array, Array] | None
 
 version: str
+# The names of each operator's parameters, in their order.
+parameters: dict[str, tuple[str, ...]]
 
-# The operators, which take every argument by position: see strida._routing.
-def __getattr__(name: str) -> Callable[..., Any]: ...
 def set_num_threads(n: int, /) -> None: ...
 def get_num_threads() -> int: ...
 def synchronize(cuda_device: int | None, /) -> None: ...
@@ -15,9 +36,201 @@ def build_info() -> BuildInfo: ...
 # Whether a tracer, a dispatch mode or a transform of torch.func expects to see every operator.
 def is_watched() -> bool: ...
 
-# For strida.bench.
+# Whether this is an object that strida._masked.split unwraps, or has one among its items.
+def holds_container(items: object, /) -> bool: ...
 
+# The types of the results of the operator whose result `call` returns, from its query alone. A
+# tensor of PyTorch's stands for one element of its type and rank, and needs no memory.
+def result_types(call: Callable[[], object], /) -> list[str]: ...
+
+# The scratch memory of the last operator that `call` runs.
+def workspace_size(call: Callable[[], object], /) -> int: ...
 def time_memory_pass(
     kind: str, variant: int, source: int, target: int, size: int, threads: int, repeats: int, /
 ) -> list[float]: ...
-def workspace_size(call: Callable[[], object], /) -> int: ...
+
+# ---- Reductions and statistics ----
+
+def sum(
+    x: ArrayLike,
+    axis: Axes = ...,
+    keepdims: bool = ...,
+    dtype: DType = ...,
+    out: Array | None = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+    weights: _Optional = ...,
+) -> Result: ...
+
+mean = sum
+
+def prod(
+    x: ArrayLike,
+    axis: Axes = ...,
+    keepdims: bool = ...,
+    dtype: DType = ...,
+    out: Array | None = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+) -> Result: ...
+
+sum_squares = prod
+logsumexp = prod
+
+def min(
+    x: ArrayLike,
+    axis: Axes = ...,
+    keepdims: bool = ...,
+    dtype: None = ...,
+    out: Array | None = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+) -> Result: ...
+
+max = min
+abs_max = min
+
+def argmin(
+    x: ArrayLike,
+    axis: SupportsIndex | None = ...,
+    keepdims: bool = ...,
+    dtype: None = ...,
+    out: Array | None = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+) -> Result: ...
+
+argmax = argmin
+
+def count(
+    x: ArrayLike,
+    axis: Axes = ...,
+    keepdims: bool = ...,
+    dtype: None = ...,
+    out: Array | None = ...,
+    where: _Optional = ...,
+) -> Result: ...
+def var(
+    x: ArrayLike,
+    axis: Axes = ...,
+    keepdims: bool = ...,
+    dtype: DType = ...,
+    out: Array | None = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+    weights: _Optional = ...,
+    ddof: float = ...,
+) -> Result: ...
+
+std = var
+
+def moments(
+    x: ArrayLike,
+    axis: Axes = ...,
+    keepdims: bool = ...,
+    dtype: DType = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+    ddof: float = ...,
+) -> Moments: ...
+def quantile(
+    x: ArrayLike,
+    q: ArrayLike,
+    axis: Axes,
+    method: QuantileMethod,
+    keepdims: bool = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+    out: Array | None = ...,
+) -> Result: ...
+def group_reduce(
+    x: ArrayLike,
+    labels: ArrayLike,
+    size: SupportsIndex,
+    op: GroupOp,
+    axis: SupportsIndex,
+    dtype: DType = ...,
+    skipna: bool = ...,
+    out: Array | None = ...,
+) -> Result: ...
+
+# ---- Selection and tokens ----
+
+def topk(
+    x: ArrayLike,
+    k: SupportsIndex,
+    axis: SupportsIndex,
+    largest: bool,
+    sorted: bool,
+    lengths: _Optional = ...,
+    index_dtype: DType = ...,
+    out: _Pair = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+    bitmask: _Optional = ...,
+) -> TopK: ...
+def topk_update(
+    values: Array,
+    ids: Array,
+    x: ArrayLike,
+    first_id: SupportsIndex,
+    x_ids: _Optional,
+    largest: bool,
+    where: _Optional = ...,
+    skipna: bool = ...,
+) -> TopK: ...
+def kth_value(
+    x: ArrayLike,
+    k: SupportsIndex,
+    axis: SupportsIndex,
+    largest: bool = ...,
+    keepdims: bool = ...,
+    out: Array | None = ...,
+) -> Result: ...
+def log_probs(
+    logits: ArrayLike,
+    ids: ArrayLike,
+    temperature: Setting = ...,
+    where: _Optional = ...,
+    bitmask: _Optional = ...,
+    out: Array | None = ...,
+) -> Result: ...
+def log_probs_gradient(
+    logits: ArrayLike,
+    ids: ArrayLike,
+    upstream: ArrayLike,
+    temperature: Setting = ...,
+    where: _Optional = ...,
+    bitmask: _Optional = ...,
+) -> Result: ...
+def sample(
+    logits: ArrayLike,
+    temperature: Setting,
+    top_k: Setting,
+    top_p: Setting,
+    min_p: Setting,
+    seed: Setting | None,
+    step: Setting,
+    uniform: Setting | None,
+    where: _Optional = ...,
+    bitmask: _Optional = ...,
+    out: _Pair = ...,
+) -> Sample: ...
+
+# ---- Meshes and lists ----
+
+def mesh_take(
+    x: ArrayLike, index: Index, batched: bool, mode: Mode, fill: complex, out: Array | None = ...
+) -> Result: ...
+def mesh_set(x: Array, index: Index, values: ArrayLike, batched: bool, mode: Mode) -> Result: ...
+
+mesh_add = mesh_set
+
+def check_non_finite(
+    tensors: Sequence[Any], scale: Array | float | None = ..., out: Array | None = ...
+) -> Result: ...
+def global_norm(tensors: Sequence[Any], out: Array | None = ...) -> Result: ...
+def flatten(
+    tensors: Sequence[Any], order: Order, dtype: DType = ..., out: Array | None = ...
+) -> Result: ...
+def unflatten(flat: ArrayLike, tensors: Sequence[Any], order: Order) -> Any: ...

@@ -4,13 +4,15 @@
 """
 
 import contextlib
+import dataclasses
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from strida._packages import lineage, loaded
 
 _CPU = 1
 _CUDA_AND_MANAGED = (2, 13)
@@ -24,7 +26,7 @@ def _is_jax(array: Any) -> bool:
 def _namespace_of(array: Any) -> Any:
     if hasattr(array, "__array_namespace__"):
         return array.__array_namespace__()
-    packages = (sys.modules.get(cls.__module__.partition(".")[0]) for cls in type(array).__mro__)
+    packages = (loaded(name.partition(".")[0]) for name in lineage(type(array)))
     return next((package for package in packages if hasattr(package, "from_dlpack")), None)
 
 
@@ -33,25 +35,54 @@ def find_from_dlpack(array: Any) -> Callable[[Any], Any] | None:
     return None if namespace is np else getattr(namespace, "from_dlpack", None)
 
 
-class HostProducer:
-    """Offers a result in host memory. `capsule` takes whether the consumer knows DLPack 1."""
+@dataclasses.dataclass
+class Producer:
+    """Offers a result, on the stream that the consumer is about to name."""
 
-    def __init__(self, capsule: Callable[[bool], Any]) -> None:
-        self._capsule = capsule
+    capsule: Callable[[bool], Any]  # takes whether the consumer knows DLPack 1
+    device: tuple[int, int]
+    dtype: str
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _CPU, 0
+        return self.device
 
     def __dlpack__(self, *, max_version: tuple[int, int] | None = None, **_: Any) -> Any:
-        return self._capsule(max_version is not None and max_version[0] >= 1)
+        return self.capsule(max_version is not None and max_version[0] >= 1)
 
 
-def import_beside(producer: Any, beside: Any) -> Any:
+def _refuse_wrapping(producer: Producer, op: str) -> None:
+    """Outside its x64 mode JAX narrows 64-bit integers, whatever they hold."""
+    import jax
+
+    narrow = jax.dtypes.canonicalize_dtype(producer.dtype)
+    if narrow == producer.dtype:
+        return
+    if producer.device[0] == _CPU:
+        wide = np.from_dlpack(producer)
+    else:
+        with jax.enable_x64():
+            wide = np.asarray(jax.numpy.from_dlpack(producer))
+    limits = np.iinfo(narrow)
+    for extreme in int(wide.min(initial=0)), int(wide.max(initial=0)):
+        if not limits.min <= extreme <= limits.max:
+            raise ValueError(
+                f"{op}: expected a result that fits JAX's {narrow}, got {extreme}; turn on "
+                "jax_enable_x64"
+            )
+
+
+def import_beside(producer: Producer, beside: Any, op: str) -> Any:
     """The producer's data as an array of the other's framework, on the other's device.
 
     DLPack knows one CPU, where a framework may show several devices, as JAX can.
     """
+    if _is_jax(beside) and producer.dtype in ("int64", "uint64"):
+        _refuse_wrapping(producer, op)
     array = _namespace_of(beside).from_dlpack(producer)
+    if _is_jax(beside) and producer.device[0] == _CPU and not getattr(beside, "committed", True):
+        import jax
+
+        return jax.device_put(np.asarray(array))  # Only what NumPy gives is left free to move.
     if hasattr(array, "to_device") and array.device != getattr(beside, "device", array.device):
         return array.to_device(beside.device)
     return array
@@ -62,8 +93,11 @@ def is_immutable(array: Any) -> bool:
     return _is_jax(array)
 
 
-def device_of(array: Any) -> tuple[int, int]:
-    kind, number = getattr(array, "__dlpack_device__", lambda: (_CPU, 0))()
+def device_of(array: Any, where: str) -> tuple[int, int]:
+    try:
+        kind, number = getattr(array, "__dlpack_device__", lambda: (_CPU, 0))()
+    except BufferError as error:
+        raise TypeError(f"{where}: expected an array on one device: {error}") from error
     return int(kind), int(number or 0)
 
 
@@ -136,7 +170,7 @@ def _create_beside(array: Any, function: str, first: Any, where: str) -> Any:
 
 
 def empty_bytes(count: int, beside: Any, where: str) -> Any:
-    if device_of(beside)[0] in _CUDA_AND_MANAGED:
+    if device_of(beside, where)[0] in _CUDA_AND_MANAGED:
         return _create_beside(beside, "empty", (count,), where)
     return np.empty(count, np.uint8)
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strida._arrays import native_copy, to_numpy
+from strida._masked import whole
 
 _INT64 = np.iinfo(np.int64)
 # Reasoned: sorting an entry of an index costs about as much as copying this many elements.
@@ -68,7 +69,7 @@ def to_floats(value: Any, where: str) -> NDArray[Any]:
 
 def to_quantiles(q: Any) -> Any:
     """A number, or a list of them."""
-    shares = to_numpy(q, "quantile: q")
+    shares = to_numpy(whole(q, "quantile: q"), "quantile: q")
     if shares.ndim > 1:
         raise ValueError(f"quantile: q: expected a number or a list, got shape {shares.shape}")
     return shares.tolist()

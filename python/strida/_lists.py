@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from strida import _core
 from strida._routing import run
 from strida._types import Array, ArrayLike, DType, Order, Result, Tensors
 
@@ -42,7 +43,7 @@ def check_non_finite(
             same pass, and an element that overflows sets the flag too.
         out: Where to write the flag.
     """
-    return run("check_non_finite", listed("check_non_finite", tensors), scale, out)
+    return run(_core.check_non_finite, listed("check_non_finite", tensors), scale, out)
 
 
 def global_norm(tensors: Tensors, *, out: Array | None = None) -> Result:
@@ -54,7 +55,7 @@ def global_norm(tensors: Tensors, *, out: Array | None = None) -> Result:
         tensors: Any number of arrays, of any float types and layouts.
         out: Where to write the norm.
     """
-    return run("global_norm", listed("global_norm", tensors), out)
+    return run(_core.global_norm, listed("global_norm", tensors), out)
 
 
 def flatten(
@@ -70,7 +71,7 @@ def flatten(
         dtype: The result type. Float types are converted on the way.
         out: Where to write the result. Float types are converted to its type.
     """
-    return run("flatten", listed("flatten", tensors), order, dtype, out)
+    return run(_core.flatten, listed("flatten", tensors), order, dtype, out)
 
 
 def unflatten(flat: ArrayLike, tensors: Iterable[Array] | Array, *, order: Order = "C") -> None:
@@ -81,4 +82,4 @@ def unflatten(flat: ArrayLike, tensors: Iterable[Array] | Array, *, order: Order
         tensors: Writable arrays of any layouts.
         order: As for `flatten`.
     """
-    run("unflatten", flat, listed("unflatten", tensors), order)
+    run(_core.unflatten, flat, listed("unflatten", tensors), order)

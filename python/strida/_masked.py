@@ -5,7 +5,7 @@
 
 import array
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from strida._packages import lineage
 
 Mask: TypeAlias = NDArray[np.bool_]
 Parts: TypeAlias = tuple[Any, Mask | None]
+Splitter: TypeAlias = Callable[[Any], Parts]
 
 # NumPy's own limit. It ends the walk through a list that holds itself.
 _MOST_LEVELS = 64
@@ -85,7 +86,13 @@ def _table(columns: Iterable[Any]) -> Parts:
     """Each column is contiguous, as in pandas's own conversion."""
     parts = [split(column) for column in columns]
     present = _joined_masks(parts)
-    return np.array([data for data, _ in parts]).T, None if present is None else present.T
+    table = np.array([data for data, _ in parts])
+    if table.dtype.kind in "Mm":  # The finest unit may not hold the other columns.
+        for row, (data, _) in zip(table, parts, strict=True):
+            is_same = np.array_equal(row.astype(data.dtype), data, equal_nan=True)
+            if data.dtype.kind != table.dtype.kind or not is_same:
+                raise ValueError(f"expected columns that fit {table.dtype}, got some that do not")
+    return table.T, None if present is None else present.T
 
 
 def _frame(frame: Any) -> Parts:
@@ -110,7 +117,7 @@ def _absent_number(_: Any) -> Parts:
     return np.zeros((), bool), np.zeros((), bool)
 
 
-_SPLITTERS: dict[str, Callable[[Any], Parts]] = {
+_SPLITTERS: dict[str, Splitter] = {
     "numpy.MaskedConstant": _absent_number,
     "numpy.MaskedArray": _masked_array,
     "astropy.MaskedNDArray": _masked_array,
@@ -137,15 +144,19 @@ _SPLITTERS: dict[str, Callable[[Any], Parts]] = {
 _NEVER_MASKED = (str, bytes, bytearray, memoryview, range, array.array, np.generic)
 
 
-@functools.lru_cache(maxsize=256)
-def _splitter(cls: type) -> Callable[[Any], Parts] | None:
+def _find_splitter(cls: type) -> Splitter | None:
     if known := next((_SPLITTERS[name] for name in lineage(cls) if name in _SPLITTERS), None):
         return known
     if hasattr(cls, "__dlpack__") or issubclass(cls, _NEVER_MASKED):
         return None
     if hasattr(cls, "__array__"):
         return _converted
+    if issubclass(cls, Mapping) and not issubclass(cls, dict):  # An index may hold containers.
+        return lambda mapping: (dict(mapping), None)
     return _sequence if issubclass(cls, Sequence) else None
+
+
+_splitter: Callable[[type], Splitter | None] = functools.lru_cache(maxsize=256)(_find_splitter)
 
 
 def _sequence(items: Any, level: int = 0) -> Parts:
@@ -180,3 +191,14 @@ def split(x: Any) -> Parts:
     """
     splitter = _splitter(type(x))
     return (x, None) if splitter is None else splitter(x)
+
+
+def whole(x: Any, where: str) -> Any:
+    """The data of an argument that has no use for a mask. `where` names it in the refusal."""
+    data, present = split(x)
+    if present is not None:
+        raise TypeError(
+            f"{where}: expected an array with every element present, got one with "
+            f"{present.size - np.count_nonzero(present)} masked; fill them or leave them out"
+        )
+    return data

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from strida import _core
 from strida._routing import run
 from strida._types import Array, ArrayLike, ArrayT, Index, Mode, Result
 
@@ -28,7 +29,7 @@ def mesh_take(
         fill: The value for padding. It must fit x's type.
         out: Where to write the result.
     """
-    return run("mesh_take", x, index, batched, mode, fill, out)
+    return run(_core.mesh_take, x, index, batched, mode, fill, out)
 
 
 def mesh_set(
@@ -44,7 +45,7 @@ def mesh_set(
         index: As for `mesh_take`, as are `batched` and `mode`.
         values: An array of x's type, a number or a list, which broadcasts to the selection's shape.
     """
-    run("mesh_set", x, index, values, batched, mode)
+    run(_core.mesh_set, x, index, values, batched, mode)
     return x
 
 
@@ -56,5 +57,5 @@ def mesh_add(
     Duplicates are all added, in the row-major order of the values, as by `numpy.add.at`. 16-bit
     floats add in float32 and round once. The arguments are as for `mesh_set`.
     """
-    run("mesh_add", x, index, values, batched, mode)
+    run(_core.mesh_add, x, index, values, batched, mode)
     return x

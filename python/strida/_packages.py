@@ -3,14 +3,11 @@
 Another thread may be importing one, and its entry in sys.modules then lacks most of its names.
 """
 
-import functools
 import importlib
 import sys
 from types import ModuleType
 
 
-# The bound is for a program that makes classes without end.
-@functools.lru_cache(maxsize=256)
 def lineage(cls: type) -> tuple[str, ...]:
     """The class and its bases, nearest first, each as its package and name: "torch.Tensor"."""
     return tuple(f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in cls.__mro__)

@@ -1,9 +1,9 @@
 """Threads, devices and facts about the build."""
 
 import re
-import sys
 
 from strida import _core
+from strida._packages import loaded
 from strida._types import BuildInfo
 
 
@@ -39,7 +39,7 @@ def synchronize(device: object = None) -> None:
     if re.fullmatch(r"(tfrt_)?cpu([:_]\d+)?", name):
         return
     if name == "cuda":
-        torch = sys.modules.get("torch")
+        torch = loaded("torch")
         _core.synchronize(torch.cuda.current_device() if torch and torch.cuda.is_available() else 0)
     elif numbered := re.fullmatch(r"(?:cuda:|<cuda device )?(\d{1,9})>?", name):
         _core.synchronize(int(numbered[1]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import SupportsIndex
 
+from strida import _core
 from strida._routing import run
 from strida._types import Array, ArrayLike, Axes, DType, Result
 
@@ -35,7 +36,7 @@ def sum(
         weights: Floats that broadcast to x, and multiply it. Integers and bools then give float64.
         out: Where to write the result. It must have the result's shape and type, in any layout.
     """
-    return run("sum", x, axis, keepdims, dtype, out, where, skipna, weights)
+    return run(_core.sum, x, axis, keepdims, dtype, out, where, skipna, weights)
 
 
 def mean(
@@ -54,7 +55,7 @@ def mean(
     The sum is divided by the number of present elements, or by their weights. Integers and bools
     give float64, and the mean of nothing is NaN. The arguments are as for `sum`.
     """
-    return run("mean", x, axis, keepdims, dtype, out, where, skipna, weights)
+    return run(_core.mean, x, axis, keepdims, dtype, out, where, skipna, weights)
 
 
 def sum_squares(
@@ -71,7 +72,7 @@ def sum_squares(
 
     Each square is taken in the type that accumulates. The arguments and types are as for `sum`.
     """
-    return run("sum_squares", x, axis, keepdims, dtype, out, where, skipna)
+    return run(_core.sum_squares, x, axis, keepdims, dtype, out, where, skipna)
 
 
 def prod(
@@ -88,7 +89,7 @@ def prod(
 
     The product of nothing is 1. The arguments and types are as for `sum`.
     """
-    return run("prod", x, axis, keepdims, dtype, out, where, skipna)
+    return run(_core.prod, x, axis, keepdims, dtype, out, where, skipna)
 
 
 def logsumexp(
@@ -106,7 +107,7 @@ def logsumexp(
     A NaN gives NaN, and otherwise +inf gives +inf. An empty axis, or nothing but -inf, gives -inf.
     The arguments and types are as for `mean`.
     """
-    return run("logsumexp", x, axis, keepdims, dtype, out, where, skipna)
+    return run(_core.logsumexp, x, axis, keepdims, dtype, out, where, skipna)
 
 
 def min(
@@ -124,7 +125,7 @@ def min(
     or `skipna` a slice with nothing present gives NaN, or for integers the worst value. The
     arguments are as for `sum`.
     """
-    return run("min", x, axis, keepdims, None, out, where, skipna)
+    return run(_core.min, x, axis, keepdims, None, out, where, skipna)
 
 
 def max(
@@ -142,7 +143,7 @@ def max(
     or `skipna` a slice with nothing present gives NaN, or for integers the worst value. The
     arguments are as for `sum`.
     """
-    return run("max", x, axis, keepdims, None, out, where, skipna)
+    return run(_core.max, x, axis, keepdims, None, out, where, skipna)
 
 
 def abs_max(
@@ -159,7 +160,7 @@ def abs_max(
     NaN propagates. Reducing an empty axis raises ValueError, but with `where` or `skipna` a slice
     with nothing present gives 0. The arguments are as for `sum`.
     """
-    return run("abs_max", x, axis, keepdims, None, out, where, skipna)
+    return run(_core.abs_max, x, axis, keepdims, None, out, where, skipna)
 
 
 def argmin(
@@ -177,7 +178,7 @@ def argmin(
     of equal elements. Reducing an empty axis raises ValueError, but with `where` or `skipna` a
     slice with nothing present gives -1.
     """
-    return run("argmin", x, axis, keepdims, None, out, where, skipna)
+    return run(_core.argmin, x, axis, keepdims, None, out, where, skipna)
 
 
 def argmax(
@@ -195,4 +196,4 @@ def argmax(
     of equal elements. Reducing an empty axis raises ValueError, but with `where` or `skipna` a
     slice with nothing present gives -1.
     """
-    return run("argmax", x, axis, keepdims, None, out, where, skipna)
+    return run(_core.argmax, x, axis, keepdims, None, out, where, skipna)

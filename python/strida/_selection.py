@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import SupportsIndex
 
+from strida import _core
 from strida._routing import run
 from strida._types import Array, ArrayLike, DType, Result, TopK
 
@@ -41,10 +42,9 @@ def topk(
         bitmask: As `where`, for the last axis, packed as for `log_probs`.
         out: A pair of arrays for the values and the indices.
     """
-    pair: TopK = run(
-        "topk", x, k, axis, largest, sorted, lengths, index_dtype, out, where, skipna, bitmask
+    return run(
+        _core.topk, x, k, axis, largest, sorted, lengths, index_dtype, out, where, skipna, bitmask
     )
-    return pair
 
 
 def topk_update(
@@ -73,8 +73,7 @@ def topk_update(
         where: As for `topk`.
         skipna: As for `topk`.
     """
-    best: TopK = run("topk_update", values, ids, x, first_id, x_ids, largest, where, skipna)
-    return best
+    return run(_core.topk_update, values, ids, x, first_id, x_ids, largest, where, skipna)
 
 
 def kth_value(
@@ -96,4 +95,4 @@ def kth_value(
         keepdims: Keep the axis, with extent 1.
         out: Where to write the result.
     """
-    return run("kth_value", x, k, axis, largest, keepdims, out)
+    return run(_core.kth_value, x, k, axis, largest, keepdims, out)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import SupportsIndex
 
+from strida import _core
 from strida._routing import run
 from strida._types import Array, ArrayLike, Axes, DType, GroupOp, Moments, QuantileMethod, Result
 
@@ -17,7 +18,7 @@ def count(
     out: Array | None = None,
 ) -> Result:
     """Counts the elements that are present and not NaN along the given axes, in int64."""
-    return run("count", x, axis, keepdims, None, out, where)
+    return run(_core.count, x, axis, keepdims, None, out, where)
 
 
 def var(
@@ -39,7 +40,7 @@ def var(
     Args:
         ddof: The divisor is the count minus this. With no more elements, the result is NaN.
     """
-    return run("var", x, axis, keepdims, dtype, out, where, skipna, None, ddof)
+    return run(_core.var, x, axis, keepdims, dtype, out, where, skipna, None, ddof)
 
 
 def std(
@@ -54,7 +55,7 @@ def std(
     out: Array | None = None,
 ) -> Result:
     """Gives the square root of `var`. It overflows only if the result does."""
-    return run("std", x, axis, keepdims, dtype, out, where, skipna, None, ddof)
+    return run(_core.std, x, axis, keepdims, dtype, out, where, skipna, None, ddof)
 
 
 def moments(
@@ -71,8 +72,7 @@ def moments(
 
     The count is of the present elements, with the NaNs that are not skipped.
     """
-    results: Moments = run("moments", x, axis, keepdims, dtype, where, skipna, ddof)
-    return results
+    return run(_core.moments, x, axis, keepdims, dtype, where, skipna, ddof)
 
 
 def quantile(
@@ -95,7 +95,7 @@ def quantile(
         q: A number from 0 to 1, or a list of them in host memory, which adds a leading axis.
         method: What to give between two ranks. "linear" and "midpoint" give float64 for integers.
     """
-    return run("quantile", x, q, axis, method, keepdims, where, skipna, out)
+    return run(_core.quantile, x, q, axis, method, keepdims, where, skipna, out)
 
 
 def median(
@@ -108,7 +108,7 @@ def median(
     out: Array | None = None,
 ) -> Result:
     """Gives the quantile 0.5: of an even count, the mean of the two middle elements."""
-    return run("quantile", x, 0.5, axis, "linear", keepdims, where, skipna, out)
+    return run(_core.quantile, x, 0.5, axis, "linear", keepdims, where, skipna, out)
 
 
 def group_reduce(
@@ -130,4 +130,4 @@ def group_reduce(
         size: The number of groups, which is the result's extent on the axis.
         op: The reduction. It decides the type, and the result of a group with nothing present.
     """
-    return run("group_reduce", x, labels, size, op, axis, dtype, skipna, out)
+    return run(_core.group_reduce, x, labels, size, op, axis, dtype, skipna, out)

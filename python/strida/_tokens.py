@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from strida import _core
 from strida._routing import run
 from strida._types import Array, ArrayLike, Result, Sample, Setting
 
@@ -29,7 +30,7 @@ def log_probs(
             allows token 32i + j.
         out: Where to write the result.
     """
-    return run("log_probs", logits, ids, temperature, where, bitmask, out)
+    return run(_core.log_probs, logits, ids, temperature, where, bitmask, out)
 
 
 def sample(
@@ -65,7 +66,17 @@ def sample(
         bitmask: As for `log_probs`.
         out: A pair of arrays for the ids and the log-probabilities.
     """
-    drawn: Sample = run(
-        "sample", logits, temperature, top_k, top_p, min_p, seed, step, uniform, where, bitmask, out
+    return run(
+        _core.sample,
+        logits,
+        temperature,
+        top_k,
+        top_p,
+        min_p,
+        seed,
+        step,
+        uniform,
+        where,
+        bitmask,
+        out,
     )
-    return drawn

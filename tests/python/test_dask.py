@@ -222,7 +222,6 @@ def test_calls_that_differ_share_no_tasks():
         (lambda x: sd.sum(x[0], weights=x), ValueError, "weights: expected at most 2 axes"),
         (lambda x: sd.sum(unknown(x.compute(), 4), where=MASK), ValueError, "compute_chunk_sizes"),
         (lambda x: sd.sum(np.ma.masked_all(3)), TypeError, "masked"),
-        (lambda x: sd.sum(da.ma.masked_invalid(x)).compute(), TypeError, "masked"),
         (lambda x: sd.max(x[:0], 0), ValueError, "empty|no elements"),
         (lambda x: sd.var(x, ddof=-1), ValueError, "ddof"),
         (lambda x: sd.quantile(x, 1.5), ValueError, "q"),

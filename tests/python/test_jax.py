@@ -35,3 +35,32 @@ def test_python_may_exit_while_jax_releases_a_result():
         """,
         JAX_PLATFORMS="cpu",
     )
+
+
+def test_placement_and_narrowing():
+    run_python(
+        """
+        import jax, jax.numpy as jnp, numpy as np, pytest, strida
+        free, second = jnp.array([1, 5, 3]), jax.devices()[1]
+        for result in strida.sum(free), strida.max(free.astype("bfloat16")), *strida.topk(free, 1):
+            assert not result.committed
+            assert (result + jax.device_put(1, second)).device == second
+        assert strida.sum(jax.device_put(free, jax.devices()[0])).committed
+
+        mesh = jax.sharding.Mesh(np.array(jax.devices()), "x")
+        for spec in jax.sharding.PartitionSpec("x"), jax.sharding.PartitionSpec():
+            spread = jax.device_put(jnp.ones(4), jax.sharding.NamedSharding(mesh, spec))
+            with pytest.raises(TypeError, match="sum: x: expected an array on one device"):
+                strida.sum(spread)
+
+        for dtype, value in ("int32", 2**31 - 1), ("int32", -(2**31)), ("uint32", 2**32 - 1):
+            x = jnp.asarray(np.full(2, value, dtype))
+            assert int(strida.sum(x[:1])) == value
+            with pytest.raises(ValueError, match=f"fits JAX's {dtype}, got {2 * value}"):
+                strida.sum(x)
+        jax.config.update("jax_enable_x64", True)
+        assert int(strida.sum(x)) == 2 * value
+        """,
+        JAX_PLATFORMS="cpu",
+        JAX_NUM_CPU_DEVICES="2",
+    )

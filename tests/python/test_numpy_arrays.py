@@ -143,7 +143,6 @@ def test_a_buffer_is_a_destination():
 @pytest.mark.parametrize(
     ("x", "error", "got"),
     [
-        (np.ma.array([1, 2], mask=[0, 1]), TypeError, "a masked one; its compressed"),
         (np.ones(2, np.longdouble), TypeError, "float128"),
         (np.ones(2, "datetime64[s]"), TypeError, "datetime64"),
         (np.zeros(2, "V2"), TypeError, r"\|V2"),
@@ -160,7 +159,7 @@ def test_what_is_no_array_of_numbers_is_refused(x, error, got):
         strida.sum(x)
 
 
-@pytest.mark.parametrize("x", [np.ma.array([1.0]), np.float64(1), 1.0])
+@pytest.mark.parametrize("x", [np.float64(1), 1.0, [1.0]])
 def test_what_cannot_be_written_is_refused(x):
     with pytest.raises(TypeError, match=r"^sum: out: expected an array to write to"):
         strida.sum([1.0], out=x)

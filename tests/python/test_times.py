@@ -69,11 +69,46 @@ def test_single_times_take_the_unit_of_x():
     assert strida.mesh_set(np.zeros(1, "M8[ns]"), {}, exact)[0] == exact.to_numpy()
 
 
+FINE = "2020-01-01T00:00:00.000000001"
+MIXED_UNITS = [np.datetime64("9999-12-31"), np.datetime64(FINE)]
+
+
+def test_each_of_several_times_is_converted_from_its_own_unit():
+    given = ["9999-12-31", "2020-01-01T00:00:01.000000000"]
+    expected = ["9999-12-31T00:00:00", "2020-01-01T00:00:01"]
+    for values in given, [*map(np.datetime64, given)], [datetime.date.max, pd.Timestamp(given[1])]:
+        assert strida.mesh_set(np.zeros(2, "M8[s]"), {}, values).astype(str).tolist() == expected
+    longest = strida.mesh_set(np.zeros(1, "m8[D]"), {}, datetime.timedelta(2**29))
+    assert longest.view(np.int64) == 2**29
+
+
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
         (lambda x: strida.mesh_set(x, {}, "2020-01-01T00:00:00.0000000001"), ValueError, "fit"),
         (lambda x: strida.mesh_set(x, {}, np.datetime64("2500")), ValueError, "fit"),
+        (lambda x: strida.mesh_set(x, {}, ["9999-12-31", FINE]), ValueError, "fit"),
+        (lambda x: strida.mesh_set(x, {}, np.array([FINE, "9999-12-31"])), ValueError, "fit"),
+        (lambda x: strida.mesh_set(x, {}, "9999-12-31T00:00:00.000000001"), ValueError, "fit"),
+        (lambda x: strida.mesh_set(x, {}, MIXED_UNITS), ValueError, "fit"),
+        (lambda x: strida.mesh_set(x, {}, [datetime.date.max, FINE]), ValueError, "fit"),
+        (lambda x: strida.mesh_set(x, {}, np.array(MIXED_UNITS, object)), ValueError, "fit"),
+        (
+            lambda x: strida.mesh_set(x.view("m8[us]"), {}, datetime.timedelta(2**29)),
+            ValueError,
+            "fit",
+        ),
+        (
+            lambda x: strida.mesh_take(x, {0: [2]}, mode="skip", fill="9999-12-31"),
+            ValueError,
+            "fit",
+        ),
+        (lambda x: strida.max(MIXED_UNITS), ValueError, "fit"),
+        (lambda x: strida.max([MIXED_UNITS[:1], MIXED_UNITS[1:]]), ValueError, "fit"),
+        (lambda x: strida.flatten([x, MIXED_UNITS]), ValueError, "fit"),
+        (lambda x: strida.unflatten(MIXED_UNITS, [x]), ValueError, "fit"),
+        (lambda x: strida.topk_update(x, np.full(2, -1), MIXED_UNITS), ValueError, "fit"),
+        (lambda x: strida.max(pd.DataFrame(dict(enumerate(MIXED_UNITS)), [0])), ValueError, "fit"),
         (lambda x: strida.mesh_set(x, {}, np.timedelta64(1, "s")), TypeError, "timedelta"),
         (lambda x: strida.mesh_set(x, {}, 5), TypeError, "int64"),
         (lambda x: strida.mesh_add(x, {}, x), TypeError, "datetime64"),

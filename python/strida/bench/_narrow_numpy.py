@@ -10,6 +10,7 @@ import subprocess
 import sys
 from typing import Any
 
+from strida._packages import loaded
 from strida.bench import _selection
 from strida.bench._cases import Case
 from strida.bench._job import Call
@@ -18,7 +19,7 @@ from strida.bench._timing import Timer, host_timer
 
 
 def _wide_features() -> list[str]:
-    core = sys.modules.get("numpy._core._multiarray_umath")
+    core = loaded("numpy._core._multiarray_umath")
     return [
         feature
         for feature in getattr(core, "__cpu_dispatch__", [])

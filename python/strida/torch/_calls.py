@@ -5,31 +5,47 @@ arguments that strida._routing.run was given.
 """
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from strida import _arrays, _core
+from strida import _arrays, _core, _masked
 from strida.torch import _lists, _mesh, _reductions, _selection, _statistics, _tokens
-from strida.torch._arguments import InvalidArgumentError
+from strida.torch._arguments import NUMBERS, InvalidArgumentError
 
 _FAMILIES = (_reductions, _statistics, _selection, _tokens, _mesh, _lists)
 _CALLS = {op: call for family in _FAMILIES for op, call in family.CALLS.items()}
 _LEADERS = _lists.LEADERS
+_PLAIN = (Tensor, str, *NUMBERS)
 _StandIn = type("Tensor", (np.ndarray,), {})  # Errors give its name.
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _run_on_another_framework(op: str, *arguments: Any) -> Any:
-    result = getattr(_core, op)(*arguments)
-    if result is NotImplemented:
-        raise TypeError(
-            f"{op}: expected a tensor as the first array, since another one requires grad or is "
-            "being traced, and only a tensor can carry that on; or use detach()"
-        )
-    return result
+def untraced(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _is_container(cls: type) -> bool:
+    return _masked.is_container(cls)
+
+
+def _holds_container(value: Any) -> bool:
+    if isinstance(value, (list, tuple, dict)):
+        return any(map(_holds_container, value.values() if isinstance(value, dict) else value))
+    return value is not None and not isinstance(value, _PLAIN) and _is_container(type(value))
+
+
+def _has_tensor_first(op: str, arguments: tuple[Any, ...]) -> bool:
+    return isinstance(_LEADERS[op](arguments) if op in _LEADERS else arguments[0], Tensor)
+
+
+def is_traceable(op: str, arguments: tuple[Any, ...]) -> bool:
+    """torch.compile would read a masked array as a plain one."""
+    return _has_tensor_first(op, arguments) and not _holds_container(arguments)
 
 
 def _stand_in(value: Any) -> Any:
@@ -68,13 +84,15 @@ def _direct_error(op: str, arguments: tuple[Any, ...]) -> Exception | None:
 
 def trace(op: str, arguments: tuple[Any, ...]) -> Any:
     """torch.compile reads this. After an error it makes the call directly, unless it may not."""
-    leader = _LEADERS[op](arguments) if op in _LEADERS else arguments[0]
-    if not isinstance(leader, Tensor):
-        return _run_on_another_framework(op, *arguments)
     return _CALLS[op](*arguments)
 
 
 def dispatch(op: str, arguments: tuple[Any, ...]) -> Any:
+    if not _has_tensor_first(op, arguments):
+        raise TypeError(
+            f"{op}: expected a tensor as the first array, since another one requires grad or is "
+            "being traced, and only a tensor can carry that on; or use detach()"
+        )
     try:
         return trace(op, arguments)
     except InvalidArgumentError as error:
