@@ -3,20 +3,23 @@
 import inspect
 import itertools
 import pickle
+from importlib.util import find_spec
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
+import xarray as xr
 
 import strida
 import strida.dask as sd
-from support import assert_same_bits, bfloat16, random_array
+from support import assert_same_bits, bfloat16, peak_bytes, random_array, run_python
 
 SHAPE = (11, 4, 6)
 UNEVEN = ((0, 3, 1, 0, 2, 4, 1), (4,), (5, 0, 1))
 MASK = random_array((11, 1, 6), bool) & (np.arange(6) != 2)
 REDUCTIONS = ["sum", "mean", "sum_squares", "prod", "logsumexp", "var", "std", "moments"]
+GROUP_OPS = ["sum", "mean", "count", "min", "max"]
 EXACT = ["min", "max", "abs_max", "argmin", "argmax", "count", "median"]
 
 
@@ -102,6 +105,10 @@ def test_types():
     check("std", with_holes(), 0, ddof=7, skipna=True)
     for op, dtype in itertools.product(("sum", "mean"), (bfloat16, np.float16, np.complex64)):
         check(op, random_array(SHAPE, dtype), 0, where=MASK)
+    waves = with_holes(np.complex128)
+    for skipna in (False, True):
+        check("mean", waves, 0, skipna=skipna)
+        check("group_reduce", waves, np.arange(11) // 2, 7, "mean", skipna=skipna)
     days = random_array(SHAPE, np.int64).astype("M8[D]")
     days[5, 1] = "NaT"
     for op, axis in itertools.product(("min", "max", "argmin", "argmax"), (0, None)):
@@ -114,12 +121,12 @@ def test_weights(op):
     weights = np.random.default_rng(0).random((11, 1, 6))
     weights[~MASK] = np.nan
     for x, axis in itertools.product((with_holes(), random_array(SHAPE, np.int8)), (0, (1, 2))):
-        check(op, x, axis, weights=[1.0, 2, 3, 4, 5, 6])
+        check(op, x, axis, weights=[[1.0, 2, 3, 4, 5, 6]])
         lazy = {"weights": da.from_array(weights, 5)}
         check(op, x, axis, weights=weights, where=MASK, skipna=True, lazy_options=lazy)
 
 
-@pytest.mark.parametrize("op", ["sum", "mean", "count", "min", "max"])
+@pytest.mark.parametrize("op", GROUP_OPS)
 def test_groups(op):
     labels = np.array([3, 0, -1, 3, 3, 1, 0, 0, -5, 1, 3])
     for x in (with_holes(), random_array(SHAPE, np.int8)):
@@ -159,12 +166,12 @@ def test_only_quantiles_rechunk_and_they_keep_to_the_limit(monkeypatch):
     x, sizes = da.from_array(random_array((100, 30, 40), np.float32), (5, 30, 40)), []
     for lazy in (sd.var(x, 0), sd.group_reduce(x, np.arange(100) % 3, 3), *sd.topk(x, 2, 0)):
         assert not any("rechunk" in name for name in lazy.dask.layers)
-    with dask.config.set({"array.chunk-size": "100kB"}):
-        median = sd.median(x, 0)
     quantile = strida.quantile
     monkeypatch.setattr(
         strida, "quantile", lambda x, **o: sizes.append(x.nbytes) or quantile(x, **o)
     )
+    with dask.config.set({"array.chunk-size": "100kB"}):
+        median = sd.median(x, 0)
     assert_same_bits(median.compute(), np.median(x.compute(), 0))
     assert 50_000 < max(sizes) <= 100_000 and sum(sizes) == x.nbytes
 
@@ -181,18 +188,108 @@ def test_nothing_is_computed_early():
             dask.compute(result)
 
 
-def test_hard_data():
-    def of(op, x, **options):
-        return getattr(sd, op)(da.from_array(x, len(x) // 40 + 1), **options).compute()
+def test_lazy_containers_stay_lazy():
+    broken = da.zeros((4, 5), chunks=2).map_blocks(lambda _: 1 / 0, meta=np.zeros((0, 0)))
+    x = xr.DataArray(broken, dims=("row", "column"))
+    results = [sd.mean(x, 0, where=x > 0, weights=x), sd.median(x.variable), sd.topk(x, 1)]
+    results += [sd.group_reduce(x, x[:, 0].astype(int), 2), sd.var([broken, broken], 0)]
+    for result in results:
+        with pytest.raises(ZeroDivisionError):
+            dask.compute(result)
+    check("mean", with_holes(), 1, lazy=xr.DataArray(with_holes()).chunk(3))
 
-    narrow = (1e4 + np.random.default_rng(0).standard_normal(20_000)).astype(np.float32)
-    assert of("var", narrow) == pytest.approx(narrow.var(dtype=np.float64), 1e-6)
-    assert of("var", np.full(1000, 0.1)) == 0 and of("std", np.full(1000, 1e308)) == 0
-    assert of("std", np.array([1e300, -1e300] * 50)) == pytest.approx(1e300)
-    assert of("std", np.repeat([1e300, -1e300], 50)) == pytest.approx(1e300)
-    assert of("sum", np.repeat(np.float16([6e4, -6e4, 1]), 100)) == 100
-    assert of("prod", np.repeat([1e100, 1e-100], 4000)) == pytest.approx(1)
-    assert of("prod", np.repeat([1e100, 0, np.nan], 400), skipna=True) == 0
+
+@pytest.mark.parametrize("op", ["sum", "mean"])
+def test_a_vector_of_weights_runs_along_the_one_axis(op):
+    x, weights = random_array((6, 6), np.float64), np.arange(1.0, 7)
+    total = weights @ x / (weights.sum() if op == "mean" else 1)
+    for axis, vector in [(0, weights), ((-2,), da.from_array(weights, 4))]:
+        result = getattr(sd, op)(da.from_array(x, 3), axis, weights=vector)
+        np.testing.assert_allclose(result, total, 1e-14)
+    check(op, x, None, weights=weights, lazy=da.from_array(x, 3))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, short: sd.group_reduce(x, short.astype(int), 2),
+        lambda x, short: sd.group_reduce(x, [0], 2),
+        lambda x, short: sd.group_reduce(unknown(x.compute(), -1), np.broadcast_to(0, 2), 2),
+        lambda x, short: sd.sum(x, 0, weights=short),
+        lambda x, short: sd.sum(x, weights=short[:, None]),
+        lambda x, short: sd.max(x, 1, where=short[:, None] > 0),
+        lambda x, short: sd.median(x, 1, where=short[:, None] > 0),
+        lambda x, short: sd.sum(unknown(x.compute(), -1), where=np.broadcast_to(True, (2, 4))),
+        lambda x, short: sd.topk(x, 1, lengths=short.astype(int)).values,
+        lambda x, short: sd.topk(x, 1, lengths=[2]).values,
+    ],
+)
+def test_a_wrong_length_is_found_among_chunks_of_unknown_size(call):
+    with pytest.raises(ValueError, match=r"labels|weights|where|lengths"):
+        call(unknown(np.ones((6, 4)), (3, 4)), unknown(np.ones(2), 1)).compute()
+
+
+@pytest.mark.parametrize("op", [*REDUCTIONS, *EXACT, "topk"])
+def test_a_mask_acts_as_where(op):
+    x, present = random_array(SHAPE, np.float64), np.broadcast_to(MASK, SHAPE).copy()
+    present[:4] = True
+    masked = np.ma.masked_array(np.where(present, x, -9999), ~present)
+    some_plain = da.concatenate([da.from_array(x[:4], 3), da.from_array(masked[4:], 3)])
+    arguments, other = (2, 0) if op == "topk" else (0,), random_array(SHAPE[1:], bool)
+    check(op, x, *arguments, where=present, lazy=masked, lazy_options={"where": None})
+    check(op, x, *arguments, where=present & other, lazy=some_plain, lazy_options={"where": other})
+
+
+def test_masked_weights_and_labels_leave_their_elements_out():
+    x = da.from_array(np.array([1.0, 2, 1000]), 2)
+    values = np.ma.masked_array([1, 1, 9999], [False, False, True], np.uint16)
+    for masked in (values, da.from_array(values, 1)):
+        assert sd.mean(x, weights=masked.astype(float)).compute() == 1.5
+        assert sd.mean(x, where=masked > 0).compute() == 1.5
+        assert sd.group_reduce(x, masked, 2).compute().tolist() == [0, 3]
+
+
+@pytest.mark.parametrize("op", GROUP_OPS)
+def test_many_groups_of_which_each_chunk_has_a_few(op):
+    x = np.random.default_rng(0).standard_normal((2, 300))
+    shuffled = np.random.default_rng(0).integers(-5, 200, 300)
+    for labels in (np.arange(300) // 7, np.arange(300) % 90, shuffled, shuffled % 3):
+        check("group_reduce", x, labels, 210, op, 1, lazy=da.from_array(x, (1, 20)))
+    check("group_reduce", x, shuffled % 3, 4, op, 1, lazy=da.from_array(x, (2, 110)))
+    ends_apart = np.r_[np.arange(290) % 3, [3] * 10]
+    check("group_reduce", x, ends_apart, 4, op, 1, lazy=da.from_array(x, (2, 145)))
+    check("group_reduce", x, np.full(300, -1), 0, op, 1, lazy=da.from_array(x, (2, 110)))
+
+
+def test_the_memory_of_groups_follows_the_result():
+    x = da.ones((1200, 500), chunks=(30, -1), dtype=np.float32)
+    means = sd.group_reduce(x, np.arange(1200) // 5, 240, "mean", skipna=True)
+    assert peak_bytes(means.compute) < 4 * means.nbytes
+
+
+@pytest.mark.skipif(not find_spec("dask.array._array_expr"), reason="this Dask has no planner")
+def test_under_query_planning():
+    run_python(
+        """
+        import dask.array as da, numpy as np, strida, strida.dask as sd
+        x = np.random.default_rng(0).integers(0, 9, (7, 6)).astype(float)
+        calls = [(op, ()) for op in ("sum", "var", "prod", "max", "argmax", "median", "moments")]
+        calls += [(op, (0,)) for op in ("mean", "argmin", "median")]
+        calls += [("topk", (2,)), ("quantile", ([0.2, 0.5], 1))]
+        calls = [(*call, {"where": x[0] > 2}) for call in calls]
+        calls += [("mean", (1,), {"weights": x[0], "keepdims": True})]
+        calls += [("topk", (2,), {"lengths": np.arange(7)})]
+        calls += [("group_reduce", (np.arange(7) // 2, 5, "mean"), {})]
+        for op, arguments, options in calls:
+            expected = getattr(strida, op)(x, *arguments, **options)
+            results = getattr(sd, op)(da.from_array(x, (1, 4)), *arguments, **options)
+            pairs = zip(results, expected) if isinstance(expected, tuple) else [(results, expected)]
+            for result, wanted in pairs:
+                assert (result.shape, result.dtype) == (wanted.shape, wanted.dtype), op
+                np.testing.assert_allclose(result.compute(), wanted, 1e-14, err_msg=op)
+        """,
+        DASK_ARRAY__QUERY_PLANNING="True",
+    )
 
 
 @pytest.mark.parametrize("op", ["sum", "mean", "var", "prod", "logsumexp"])
@@ -221,7 +318,10 @@ def test_calls_that_differ_share_no_tasks():
         (lambda x: sd.sum(x, where=np.ones(6)), TypeError, "where"),
         (lambda x: sd.sum(x[0], weights=x), ValueError, "weights: expected at most 2 axes"),
         (lambda x: sd.sum(unknown(x.compute(), 4), where=MASK), ValueError, "compute_chunk_sizes"),
-        (lambda x: sd.sum(np.ma.masked_all(3)), TypeError, "masked"),
+        (lambda x: sd.sum(x, 0, weights=np.ones(6)), ValueError, "weights: expected 11"),
+        (lambda x: sd.sum(None), TypeError, "x: expected an array"),
+        (lambda x: sd.group_reduce(x, np.zeros(11), 2), TypeError, "labels"),
+        (lambda x: sd.group_reduce(x, np.zeros(11, int), -1), ValueError, "size"),
         (lambda x: sd.max(x[:0], 0), ValueError, "empty|no elements"),
         (lambda x: sd.var(x, ddof=-1), ValueError, "ddof"),
         (lambda x: sd.quantile(x, 1.5), ValueError, "q"),

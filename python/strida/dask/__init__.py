@@ -7,23 +7,9 @@ the chunks in its last bits, but not on the scheduler or the workers.
 Dask already runs a task on each core, so give its workers STRIDA_NUM_THREADS=1.
 """
 
-from strida.dask._quantiles import median, quantile
-from strida.dask._reductions import (
-    abs_max,
-    count,
-    group_reduce,
-    logsumexp,
-    max,
-    mean,
-    min,
-    moments,
-    prod,
-    std,
-    sum,
-    sum_squares,
-    var,
-)
-from strida.dask._selection import argmax, argmin, topk
+import strida
+from strida.dask import _quantiles, _reductions, _selection
+from strida.dask._call import lazy_version as _lazy
 
 __all__ = [
     "abs_max",
@@ -45,3 +31,38 @@ __all__ = [
     "topk",
     "var",
 ]
+
+_IN_FLOAT64 = "Floats are added in float64, and rounded once."
+_READ_ONCE = "One `dask.compute` of all its results reads the data once."
+_FIRST_WINS = "Of equal elements the first wins, whatever the chunks."
+_RECHUNKS = (
+    "It is exact, so each slice must fit in a worker's memory. If the reduced axes have several "
+    "chunks, x is rechunked, within Dask's `array.chunk-size` where one slice allows it."
+)
+
+sum = _lazy(strida.sum, _reductions.reduce, _IN_FLOAT64)
+mean = _lazy(strida.mean, _reductions.reduce, _IN_FLOAT64)
+sum_squares = _lazy(strida.sum_squares, _reductions.reduce, _IN_FLOAT64)
+prod = _lazy(strida.prod, _reductions.reduce)
+logsumexp = _lazy(strida.logsumexp, _reductions.reduce)
+min = _lazy(strida.min, _reductions.reduce)
+max = _lazy(strida.max, _reductions.reduce)
+abs_max = _lazy(strida.abs_max, _reductions.reduce)
+count = _lazy(strida.count, _reductions.reduce)
+var = _lazy(strida.var, _reductions.reduce)
+std = _lazy(strida.std, _reductions.reduce)
+moments = _lazy(strida.moments, _reductions.reduce_to_tuple, _READ_ONCE)
+group_reduce = _lazy(
+    strida.group_reduce,
+    _reductions.reduce_groups,
+    "All groups lie in one chunk of the result. Lazy labels are checked when that is computed.",
+)
+quantile = _lazy(strida.quantile, _quantiles.find_quantiles, _RECHUNKS)
+median = _lazy(strida.median, _quantiles.find_quantiles, _RECHUNKS)
+argmin = _lazy(strida.argmin, _selection.find_extreme, _FIRST_WINS)
+argmax = _lazy(strida.argmax, _selection.find_extreme, _FIRST_WINS)
+topk = _lazy(
+    strida.topk,
+    _selection.select,
+    f"{_READ_ONCE} `lengths` and `bitmask` need the sizes of the chunks along the axis.",
+)

@@ -1,230 +1,174 @@
-"""The partial results of the reductions, and how they are joined. Floats are kept in float64."""
+"""The partial results of sums, products and extremes, and how they are joined."""
 
+import abc
 import dataclasses
-import functools
-import math
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
 import strida
-from strida.dask._arguments import Array
-from strida.dask._tree import Fold
+from strida.dask._call import Array
+from strida.dask._slices import Slices, common_unit, no_unit, row_major, scaled, stacked
 
-# As `where`, it lets an empty chunk through.
-ALL_PRESENT = np.array(True)
-
-
-def _row_major(x: Array) -> Array:
-    """The order of a sum follows the strides, which a move between workers may change."""
-    return x if x.flags.c_contiguous else strida.flatten([x]).reshape(x.shape)
-
-
-def _across(op: str, arrays: Any, **options: Any) -> Any:
-    return getattr(strida, op)(np.stack(arrays), 0, **options)
+# Arrays whose last axes broadcast to the result. Zeros stand for no elements, except in a product.
+State: TypeAlias = tuple[Any, ...]
 
 
 @dataclasses.dataclass(frozen=True)
-class Reduction(Fold):
-    """`dtype` is the result's. With `groups`, each chunk comes with labels for its one axis."""
+class Reduction(abc.ABC):
+    """`dtype` is the result's."""
 
     op: str
     axes: tuple[int, ...]
-    keepdims: bool
-    skipna: bool
     dtype: np.dtype[Any]
-    groups: int | None = None
-    ddof: float = 0
+    skipna: bool
+    ddof: float
 
-    def reduce(self, op: str, x: Array, labels: Array | None = None, **options: Any) -> Any:
-        if self.skipna and op != "count":
-            options["skipna"] = True
-        if labels is None or self.groups is None:
-            return getattr(strida, op)(x, self.axes, keepdims=self.keepdims, **options)
-        vector = np.broadcast_to(labels.reshape(-1), x.shape[self.axes[0]])
-        group_reduce: Any = strida.group_reduce
-        return group_reduce(x, vector, self.groups, op, self.axes[0], **options)
+    def part(self, where: Array | None = None, **arrays: Array) -> State:
+        return self.state_of(Slices(self.axes, self.skipna, where), **arrays)
 
-    def lengths(self, x: Array, where: Array = ALL_PRESENT, **labels: Array) -> Any:
-        """How many elements of each slice are not masked. It broadcasts to the result."""
-        shape = [n if axis in self.axes else 1 for axis, n in enumerate(x.shape)]
-        mask = np.broadcast_to(where, np.broadcast_shapes(where.shape, tuple(shape)))
-        return self.reduce("sum", mask, **labels)
+    @abc.abstractmethod
+    def state_of(self, slices: Slices, x: Array, **others: Array) -> State: ...
+
+    @abc.abstractmethod
+    def join(self, states: list[State], axis: int) -> State: ...
+
+    @abc.abstractmethod
+    def finish(self, state: State) -> Any: ...
+
+    def rounded(self, value: Array) -> Any:
+        """Rounds as strida does, by a sum over no axes."""
+        return strida.sum(value, (), dtype=self.dtype)
 
     @property
     def wide(self) -> Any:
-        """Integers wrap alike in any order, so they need no more than the result has."""
+        """The type of partial results. Integers wrap alike in any order, so they keep theirs."""
         kind = self.dtype.kind
         return self.dtype if kind in "iu" else np.complex128 if kind == "c" else np.float64
 
-    def finish(self, state: Any) -> Any:
-        """Rounds as strida does, by a sum over no axes."""
-        return strida.sum(state, (), dtype=self.dtype)
+
+def total(slices: Slices, dtype: Any, floor: Any = 0, **factors: Array) -> State:
+    """The sums of x, or of x times `weights`, and their units.
+
+    A sum that overflows, or stays below `floor`, is taken again from scaled elements.
+    """
+    x, *_ = arrays = np.broadcast_arrays(*factors.values())
+    weights = dict(zip(list(factors)[1:], arrays[1:], strict=True))
+    value = slices.reduce("sum", x, dtype=dtype, **weights)
+    is_lost = ~np.isfinite(value)
+    units = slices.units(is_lost | (np.abs(value) < floor) if weights else is_lost, *arrays)
+    if any(unit.any() for unit in units):
+        x, *rest = map(slices.in_units, arrays, units)
+        value = slices.reduce("sum", x, dtype=dtype, **dict(zip(weights, rest, strict=True)))
+    return value, sum(units)
+
+
+def joined_total(states: list[State]) -> State:
+    values, units = map(stacked, zip(*states, strict=True))
+    common = common_unit(units, values != 0) if units.any() else units[0]
+    value, unit = total(Slices((0,)), values.dtype, x=scaled(values, units - common))
+    return value[0], unit[0] + common
+
+
+def total_weight(slices: Slices, x: Array, weights: Array) -> State:
+    """Of the elements that are present."""
+    return total(slices.present_in(x), np.float64, x=np.broadcast_to(weights, x.shape))
 
 
 class Sum(Reduction):
-    """Also the sum of squares, the count and logsumexp."""
+    def state_of(self, slices: Slices, x: Array, **others: Array) -> State:
+        return total(slices, self.wide, x=row_major(x), **others)
 
-    def part(self, x: Array, **companions: Array) -> Any:
-        if self.op == "count":
-            return self.reduce("count", x, **companions)
-        return self.reduce(self.op, _row_major(x), dtype=self.wide, **companions)
+    def join(self, states: list[State], axis: int) -> State:
+        return joined_total(states)
 
-    def join(self, states: list[Any], axis: int) -> Any:
-        return _across("logsumexp" if self.op == "logsumexp" else "sum", states, dtype=self.wide)
+    def finish(self, state: State) -> Any:
+        return self.rounded(scaled(*state))
 
 
 class Mean(Reduction):
-    """The state is the sum, and the number or the weight of the elements in it."""
+    """The state is the sum, and the number or the weight of the elements in it, with units."""
 
-    def part(self, x: Array, **companions: Array) -> Any:
-        total = self.reduce("sum", _row_major(x), dtype=self.wide, **companions)
-        if "weights" in companions:
-            weights = np.broadcast_to(_row_major(companions["weights"]), x.shape)
-            where = companions.get("where", ALL_PRESENT)
-            where = where & (x == x) if self.skipna else where
-            options: Any = {"keepdims": self.keepdims, "dtype": np.float64, "where": where}
-            divisor = strida.sum(weights, self.axes, **options)
-        elif self.skipna:
-            divisor = self.reduce("count", x, **companions)
-        else:
-            divisor = self.lengths(x, **companions)
-        return total, divisor
+    # A sum above this has lost no digit to products that were too small for float64.
+    _FLOOR = 2.0**-900
 
-    def join(self, states: list[Any], axis: int) -> Any:
-        return tuple(_across("sum", field) for field in zip(*states, strict=True))
+    def state_of(self, slices: Slices, x: Array, **others: Array) -> State:
+        if not others:
+            counts = slices.counts(x)
+            return *total(slices, self.wide, x=row_major(x)), counts, no_unit(counts)
+        divisor = total_weight(slices, x, row_major(others["weights"]))
+        floor = self._FLOOR * (divisor[0] != 0)
+        return *total(slices, self.wide, floor, x=row_major(x), **others), *divisor
 
-    def finish(self, state: Any) -> Any:
-        total, divisor = state
-        parts = total[..., None].view(np.float64)  # A complex number is divided part by part.
-        return super().finish((parts / divisor[..., None]).view(total.dtype)[..., 0])
+    def join(self, states: list[State], axis: int) -> State:
+        return joined_total([s[:2] for s in states]) + joined_total([s[2:] for s in states])
+
+    def finish(self, state: State) -> Any:
+        value, unit, divisor, divisor_unit = map(np.asarray, state)
+        parts = value[..., None].view(np.float64)  # A complex number is divided part by part.
+        parts = parts / np.where(divisor, divisor, np.nan)[..., None]
+        return self.rounded(scaled(parts.view(value.dtype)[..., 0], unit - divisor_unit))
+
+
+class Repeated(Reduction):
+    """A reduction whose partial results need no unit, and are joined by one more reduction."""
+
+    def state_of(self, slices: Slices, x: Array, **others: Array) -> State:
+        if self.op == "count":
+            return (slices.reduce("count", x),)
+        return (slices.reduce(self.op, row_major(x), dtype=self.wide),)
+
+    def join(self, states: list[State], axis: int) -> State:
+        op = "sum" if self.op in ("count", "sum_squares") else self.op
+        return (getattr(strida, op)(stacked([value for (value,) in states]), 0, dtype=self.wide),)
+
+    def finish(self, state: State) -> Any:
+        return self.rounded(*state)
 
 
 class Product(Reduction):
-    """The state is a fraction and a power of two, so that no partial product leaves the range."""
+    """Of floats. The state is a fraction and its unit."""
 
     # So many fractions, each at least a half, cannot vanish in float64.
     _RUN = 512
 
-    def _scaled(self, rows: Array) -> tuple[Array, Array]:
-        """The state for the last axis."""
-        exponent = np.zeros(rows.shape[:-1], np.int64)
+    def _of_rows(self, rows: Array) -> State:
+        unit = np.zeros(rows.shape[:-1], np.int64)
         while True:
             fractions, exponents = np.frexp(rows)
-            exponent = exponent + exponents.sum(-1)
+            unit = unit + exponents.sum(-1)
             if rows.shape[-1] == 1:
-                return fractions[..., 0], exponent
+                return fractions[..., 0], unit
             rows = np.multiply.reduceat(fractions, range(0, rows.shape[-1], self._RUN), -1)
 
-    def part(self, x: Array, **companions: Array) -> Any:
-        where = companions.get("where")
-        product = self.reduce("prod", _row_major(x), dtype=np.float64, where=where)
+    def state_of(self, slices: Slices, x: Array, **others: Array) -> State:
+        product = slices.reduce("prod", row_major(x), dtype=np.float64)
         if (np.isinf(product) | (np.abs(product) < np.finfo(np.float64).tiny)).any():
-            factors = strida.prod(x, (), dtype=np.float64, where=where, skipna=self.skipna)
+            factors = dataclasses.replace(slices, axes=()).reduce("prod", x, dtype=np.float64)
             rows = np.moveaxis(factors, self.axes, range(-len(self.axes), 0))
-            return self._scaled(rows.reshape(*product.shape, -1))
-        return self._scaled(product[..., None])
+            return self._of_rows(rows.reshape(*product.shape, -1))
+        return self._of_rows(product[..., None])
 
-    def join(self, states: list[Any], axis: int) -> Any:
-        fractions, exponents = zip(*states, strict=True)
-        fraction, exponent = self._scaled(np.stack(fractions, -1))
-        return fraction, exponent + _across("sum", exponents)
+    def join(self, states: list[State], axis: int) -> State:
+        fractions, units = zip(*states, strict=True)
+        fraction, unit = self._of_rows(np.stack(fractions, -1))
+        return fraction, unit + sum(units)
 
-    def finish(self, state: Any) -> Any:
-        return super().finish(np.ldexp(*state))
-
-
-class WrappingProduct(Reduction):
-    def part(self, x: Array, **companions: Array) -> Any:
-        return self.reduce("prod", x, dtype=self.dtype, **companions)
-
-    def join(self, states: list[Any], axis: int) -> Any:
-        return _across("prod", states, dtype=self.dtype)
+    def finish(self, state: State) -> Any:
+        return self.rounded(np.ldexp(*state))
 
 
 class Extreme(Reduction):
     """The state is the extreme, and whether it stands for any elements."""
 
-    def part(self, x: Array, **companions: Array) -> Any:
-        has_elements = self.lengths(x, **companions) > 0
-        if x.size == 0 and self.groups is None:
-            companions = {"where": ALL_PRESENT}
-        return self.reduce(self.op, x, **companions), has_elements
+    def state_of(self, slices: Slices, x: Array, **others: Array) -> State:
+        if x.size == 0 and slices.labels is None:  # Only a masked call takes an empty axis.
+            slices = dataclasses.replace(slices, where=np.array(True))
+        return slices.reduce(self.op, x), slices.lengths(x) > 0
 
-    def join(self, states: list[Any], axis: int) -> Any:
-        extremes, flags = zip(*states, strict=True)
-        extreme = _across(self.op, extremes, where=np.stack(flags), skipna=self.skipna)
-        return extreme, _across("max", flags)
+    def join(self, states: list[State], axis: int) -> State:
+        extremes, flags = map(stacked, zip(*states, strict=True))
+        return getattr(strida, self.op)(extremes, 0, where=flags, skipna=self.skipna), flags.any(0)
 
-    def finish(self, state: Any) -> Any:
+    def finish(self, state: State) -> Any:
         return state[0]
-
-
-class _Moments(NamedTuple):
-    """With no elements, the mean and the variance are 0."""
-
-    size: Array
-    mean: Array
-    var: Array
-
-    def joined(self, other: "_Moments") -> "_Moments":
-        """Chan's formula, in shares of the count. Equal means leave a variance of 0 at 0."""
-        size = self.size + other.size
-        mine, theirs = (each.size / np.maximum(size, 1) for each in (self, other))
-        gap = other.mean - self.mean
-        blend = mine * self.mean + theirs * other.mean
-        mean = np.where(np.isfinite(gap), self.mean + theirs * gap, blend)
-        var = mine * self.var + theirs * other.var + (mine * gap) * (theirs * gap)
-        return _Moments(size, mean, var)
-
-
-class Moments(Reduction):
-    def part(self, x: Array, **companions: Array) -> Any:
-        size, mean, var = self.reduce("moments", _row_major(x), dtype=np.float64, **companions)
-        return _Moments(size, np.where(size, mean, 0), np.where(size, var, 0))
-
-    def join(self, states: list[Any], axis: int) -> Any:
-        return functools.reduce(_Moments.joined, states)
-
-    def variance(self, state: _Moments) -> Any:
-        correction = state.size / (state.size - float(self.ddof))
-        return np.where(state.size > self.ddof, state.var * correction, np.nan)
-
-    def finish(self, state: Any) -> Any:
-        return super().finish(self.variance(state))
-
-    def finish_count(self, state: Any) -> Any:
-        return np.asarray(state.size)
-
-    def finish_mean(self, state: Any) -> Any:
-        return super().finish(np.where(state.size, state.mean, np.nan))
-
-
-class Deviation(Moments):
-    """The state is the moments of x, and for float64 also those of x / _SCALE.
-
-    The second pair serves the slices whose variance overflows though its root does not.
-    """
-
-    _SCALE = 2.0**600
-    # Below this, no sum of squared deviations overflows.
-    _HUGE = math.sqrt(np.finfo(np.float64).max / 2.0**66)
-
-    def part(self, x: Array, **companions: Array) -> Any:
-        plain = super().part(x, **companions)
-        if x.dtype.type is not np.float64:
-            return (plain,)
-        may_overflow = not np.isfinite(plain.var).all()
-        if may_overflow and strida.abs_max(x, skipna=True) > self._HUGE:
-            return plain, super().part(x / self._SCALE, **companions)
-        scale = self._SCALE
-        return plain, _Moments(plain.size, plain.mean / scale, plain.var / scale / scale)
-
-    def join(self, states: list[Any], axis: int) -> Any:
-        return tuple(Moments.join(self, list(each), axis) for each in zip(*states, strict=True))
-
-    def finish(self, state: Any) -> Any:
-        root, *scaled = (np.sqrt(self.variance(each)) for each in state)
-        if scaled:
-            root = np.where(np.isfinite(root), root, scaled[0] * self._SCALE)
-        return Reduction.finish(self, root)

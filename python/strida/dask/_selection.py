@@ -4,31 +4,19 @@ A state counts positions from its own start, and knows its extent. A join shifts
 of the chunks need not be known beforehand.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import math
 import operator
-from typing import Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 
 import strida
-from strida._types import ArrayLike, DType, TopK
-from strida.dask._arguments import (
-    Array,
-    Lazy,
-    as_array,
-    as_lazy,
-    chunked_like,
-    companions_of,
-    to_axes,
-    trial,
-)
-from strida.dask._folds import ALL_PRESENT
-from strida.dask._tree import Fold, finished, fold_chunks
+from strida._types import TopK
+from strida.dask._call import Array, Call, Lazy
+from strida.dask._tree import Folded
 
 
 class _Winners(NamedTuple):
@@ -46,7 +34,7 @@ def _at(array: Array, positions: Array, axis: int) -> Array:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Selection(Fold):
+class _Selection:
     """The winners of argmin, argmax or topk along one axis. An unfilled slot has position -1."""
 
     op: str
@@ -68,10 +56,18 @@ class _Selection(Fold):
         positions = np.where(slots < 0, -1, _at(winners.positions, slots, self.axis))
         return _Winners(values, positions, winners.length)
 
-    def part(self, x: Array, **masks: Array) -> _Winners:
-        where = functools.reduce(np.logical_and, masks.values()) if masks else None
-        values, positions = self._select(x, where if x.size else ALL_PRESENT, False)
-        return _Winners(values, positions, x.shape[self.axis])
+    def part(self, x: Array, where: Any = None, places: Any = None, **rows: Array) -> _Winners:
+        """`places` has the positions of the chunk, for the rows' `lengths` and `bitmask`."""
+        masks = [] if where is None else [where]
+        if "lengths" in rows:
+            masks.append(places < rows["lengths"])
+        if "bitmask" in rows:
+            words = rows["bitmask"].take(places.ravel() // 32, -1, mode="clip")
+            masks.append(words >> (places % 32).astype(np.int32) & 1 != 0)
+        if x.size == 0:  # Only a masked call takes an empty axis.
+            masks = [np.array(True)]
+        where = functools.reduce(np.logical_and, masks) if masks else None
+        return _Winners(*self._select(x, where, False), x.shape[self.axis])
 
     def join(self, states: list[Any], axis: int) -> _Winners:
         shifted, start = [], 0
@@ -81,33 +77,19 @@ class _Selection(Fold):
         values = np.concatenate([state.values for state in states], axis)
         return self.narrow(_Winners(values, np.concatenate(shifted, axis), start))
 
-    def kept_positions(self, state: _Winners) -> Array:
-        return state.positions
+    def values(self, best_first: bool, state: _Winners) -> Array:
+        return self.narrow(state, best_first).values
 
-    def dropped_positions(self, state: _Winners) -> Array:
-        return state.positions.squeeze(self.axis)
-
-
-@dataclasses.dataclass(frozen=True)
-class _TopKResult:
-    selection: _Selection
-    best_first: bool
-    index_dtype: np.dtype[Any]
-
-    def values(self, state: _Winners) -> Array:
-        return self.selection.narrow(state, self.best_first).values
-
-    def indices(self, state: _Winners) -> Array:
-        return self.selection.narrow(state, self.best_first).positions.astype(self.index_dtype)
+    def positions(self, best_first: bool, dtype: Any, state: _Winners) -> Array:
+        return self.narrow(state, best_first).positions.astype(dtype)
 
 
 @dataclasses.dataclass(frozen=True)
-class _FlatPosition(Fold):
+class _FlatPosition:
     """Over all axes. The state is a shape, and a list of at most one (place, value)."""
 
     op: str
     skipna: bool
-    keepdims: bool
 
     def part(self, x: Array, **companions: Array) -> Any:
         position = getattr(strida, self.op)(x, skipna=self.skipna, **companions) if x.size else -1
@@ -131,143 +113,53 @@ class _FlatPosition(Fold):
     def finish(self, state: Any) -> Array:
         shape, found = state
         position = np.ravel_multi_index(found[0][0], shape) if found else -1
-        return np.full((1,) * len(shape) if self.keepdims else (), position, np.int64)
+        return np.full((1,) * len(shape), position, np.int64)
 
 
-def _position(
-    op: str, x: Any, axis: Any, keepdims: bool, where: Any, skipna: bool, out: None
-) -> Lazy:
-    x = as_lazy(op, x, out)
-    companions = companions_of(op, x, where=where)
-    trial(op, x, companions, axis=axis, keepdims=keepdims, skipna=skipna)
-    axes, keepdims, skipna = to_axes(axis, x.ndim), bool(keepdims), bool(skipna)
-    if axis is None:
-        flat = _FlatPosition(op, skipna, keepdims)
-        return finished(fold_chunks(op, flat, x, companions, axes, keepdims), flat.finish, np.int64)
-    fold = _Selection(op, axes[0], skipna)
-    finish = fold.kept_positions if keepdims else fold.dropped_positions
-    return finished(fold_chunks(op, fold, x, companions, axes, keepdims), finish, np.int64)
+def find_extreme(call: Call) -> Lazy:
+    call.trial()
+    skipna = bool(call.options["skipna"])
+    if call.options["axis"] is None:
+        flat = _FlatPosition(call.op, skipna)
+        return Folded(call, flat).result(flat.finish, np.int64)
+    fold = _Selection(call.op, call.axes[0], skipna)
+    return Folded(call, fold).result(operator.attrgetter("positions"), np.int64)
 
 
-def argmin(
-    x: ArrayLike,
-    axis: SupportsIndex | None = None,
-    *,
-    keepdims: bool = False,
-    where: ArrayLike | None = None,
-    skipna: bool = False,
-    out: None = None,
-) -> Lazy:
-    """A lazy `strida.argmin`. Of equal elements the first wins, whatever the chunks."""
-    return _position("argmin", x, axis, keepdims, where, skipna, out)
-
-
-def argmax(
-    x: ArrayLike,
-    axis: SupportsIndex | None = None,
-    *,
-    keepdims: bool = False,
-    where: ArrayLike | None = None,
-    skipna: bool = False,
-    out: None = None,
-) -> Lazy:
-    """A lazy `strida.argmax`. Of equal elements the first wins, whatever the chunks."""
-    return _position("argmax", x, axis, keepdims, where, skipna, out)
-
-
-def _positions(x: Lazy, axis: int, name: str) -> Any:
-    if math.isnan(x.shape[axis]):
+def _add_for_rows(call: Call, name: str, array: Any) -> None:
+    """An array that is shaped like x but for the axis, and masks each row by position."""
+    (axis,), length = call.axes, sum(call.chunks[call.axes[0]])
+    if math.isnan(length):
         raise ValueError(
             f"topk: {name}: expected known chunk sizes; compute_chunk_sizes() finds them"
         )
-    return da.arange(x.shape[axis], chunks=(x.chunks[axis],))
+    call.add(name, array, exact=range(call.rank), whole=axis)
+    call.add_vector("places", da.arange(length, chunks=(call.chunks[axis],)))
 
 
-def _for_each_row(x: Lazy, axis: int, array: Any, name: str) -> Lazy:
-    """Integers shaped like x but for the axis, on which they get one chunk."""
-    if array.dtype.kind not in "iu":
-        raise TypeError(f"topk: {name}: expected integers, got {array.dtype}")
-    pairs = list(zip(array.shape, x.shape, strict=False))
-    if array.ndim != x.ndim or any(abs(a - b) > 0 for a, b in pairs[:axis] + pairs[axis + 1 :]):
-        raise ValueError(f"topk: {name}: expected one row for each row of x")
-    chunks = (*x.chunks[:axis], (array.shape[axis],), *x.chunks[axis + 1 :])
-    return chunked_like(chunks, array, f"topk: {name}")
-
-
-def _is_within(lengths: Array, positions: Array, axis: int) -> Any:
-    return positions.reshape(-1, *[1] * (lengths.ndim - 1 - axis)) < lengths
-
-
-def _is_allowed(words: Array, positions: Array, axis: int) -> Any:
-    index = np.minimum(positions // 32, words.shape[axis] - 1)  # A repeated word is stored once.
-    return words[..., index] >> (positions % 32).astype(np.int32) & 1 != 0
-
-
-def _row_mask(test: Any, x: Lazy, axis: int, array: Any, name: str) -> Lazy:
-    """`lengths` or `bitmask` as a mask, which is made one chunk at a time."""
-    rows, index = _for_each_row(x, axis, array, name), tuple(range(x.ndim))
-    operands = (rows, index, _positions(x, axis, name), (axis,))
-    mask: Lazy = da.blockwise(
-        test,
-        index,
-        *operands,
-        axis=axis,
-        align_arrays=False,
-        adjust_chunks={axis: x.chunks[axis]},
-        meta=np.empty((0,) * x.ndim, bool),
-    )
-    return mask
-
-
-def _masks(x: Lazy, axis: int, lengths: Any, bitmask: Any) -> dict[str, Lazy]:
-    masks = {}
-    if lengths is not None:
-        limits = as_array(lengths, "topk: lengths")
-        if limits.ndim != x.ndim - 1:
-            raise ValueError(f"topk: lengths: expected {x.ndim - 1} axes, got {limits.ndim}")
-        column = limits[(slice(None),) * axis + (None,)]
-        masks["lengths"] = _row_mask(_is_within, x, axis, column, "lengths")
-    if bitmask is not None:
-        words = as_array(bitmask, "topk: bitmask")
-        if words.dtype != np.int32:
-            raise TypeError(f"topk: bitmask: expected int32, got {words.dtype}")
-        if axis != x.ndim - 1 or not words.ndim or 32 * words.shape[-1] < x.shape[axis]:
-            raise ValueError("topk: bitmask: expected a bit for each element of the last axis")
-        masks["bitmask"] = _row_mask(_is_allowed, x, axis, words, "bitmask")
-    return masks
-
-
-def topk(
-    x: ArrayLike,
-    k: SupportsIndex,
-    axis: SupportsIndex = -1,
-    *,
-    largest: bool = True,
-    sorted: bool = True,
-    lengths: ArrayLike | None = None,
-    index_dtype: DType = None,
-    where: ArrayLike | None = None,
-    skipna: bool = False,
-    bitmask: ArrayLike | None = None,
-    out: None = None,
-) -> TopK:
-    """A lazy `strida.topk`. One `dask.compute` of both results reads x once.
-
-    `lengths` and `bitmask` need the sizes of the chunks along the axis.
-    """
-    lazy = as_lazy("topk", x, out)
-    companions = companions_of("topk", lazy, where=where)
-    sample = trial("topk", lazy, companions, k=k, axis=axis, index_dtype=index_dtype)
-    (along,), k = to_axes(axis, lazy.ndim), operator.index(k)
-    length, index_type = lazy.shape[along], sample.indices.dtype
+def select(call: Call) -> TopK:
+    lengths, words = call.pop("lengths"), call.pop("bitmask")
+    sample, options = call.trial(), call.options
+    (axis,), k, index_type = call.axes, operator.index(options["k"]), sample.indices.dtype
+    length = sum(call.chunks[axis])
     if length - 1 > np.iinfo(index_type).max:
         raise ValueError(f"topk: index_dtype: expected int64 for an axis of {length} elements")
-    companions |= _masks(lazy, along, lengths, bitmask)
-    fold = _Selection("topk", along, bool(skipna), k, bool(largest))
-    states = fold_chunks("topk", fold, lazy, companions, (along,), True)
-    result = _TopKResult(fold, bool(sorted), index_type)
-    extents = {along: length if math.isnan(length) else min(k, length)}
+    if lengths is not None:
+        if lengths.dtype.kind not in "iu":
+            raise TypeError(f"topk: lengths: expected integers, got {lengths.dtype}")
+        if lengths.ndim != call.rank - 1:
+            raise ValueError(f"topk: lengths: expected {call.rank - 1} axes, got {lengths.ndim}")
+        _add_for_rows(call, "lengths", lengths[(slice(None),) * axis + (None,)])
+    if words is not None:
+        if words.dtype != np.int32:
+            raise TypeError(f"topk: bitmask: expected int32, got {words.dtype}")
+        if not axis + 1 == call.rank == words.ndim or 32 * words.shape[-1] < length:
+            raise ValueError("topk: bitmask: expected a bit for each element of the last axis")
+        _add_for_rows(call, "bitmask", words)
+    fold = _Selection("topk", axis, bool(options["skipna"]), k, bool(options["largest"]))
+    folded, best_first = Folded(call, fold), bool(options["sorted"])
+    kept = length if math.isnan(length) else min(k, length)
     return TopK(
-        finished(states, result.values, sample.values.dtype, extents),
-        finished(states, result.indices, index_type, extents),
+        folded.result(functools.partial(fold.values, best_first), sample.values.dtype, kept),
+        folded.result(functools.partial(fold.positions, best_first, index_type), index_type, kept),
     )

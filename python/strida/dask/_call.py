@@ -1,0 +1,207 @@
+"""Checks a call before anything is computed, and cuts its arrays into blocks that go together."""
+
+import functools
+import inspect
+import math
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import dask.array as da
+import numpy as np
+from dask.base import is_dask_collection
+from numpy.typing import NDArray
+
+import strida
+from strida._arrays import to_numpy
+from strida._masked import split
+
+Array: TypeAlias = NDArray[Any]
+Lazy: TypeAlias = da.Array
+# The sizes of the blocks on one axis. Those that are not known are NaN.
+Sizes: TypeAlias = tuple[Any, ...]
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def as_array(value: Any, argument: str) -> Any:
+    """Dask's array of what is lazy, and NumPy's of anything else. Either keeps a mask."""
+    is_stack = isinstance(value, (list, tuple)) and da.Array in map(type, value)
+    if is_stack or is_dask_collection(value):
+        return da.asarray(value)
+    data, present = split(value)
+    array = to_numpy(data, argument)
+    return array if present is None else np.ma.masked_array(array, ~present)
+
+
+def _stand_in(array: Any) -> Array:
+    """Zeros of the array's type and rank, with at most one element."""
+    return np.zeros([int(extent != 0) for extent in array.shape], array.dtype)
+
+
+def meta(rank: int, dtype: Any) -> Array:
+    return np.empty((0,) * rank, dtype)
+
+
+def _with_rank(array: Any, rank: int) -> Any:
+    return array if array.ndim == rank else array[(None,) * (rank - array.ndim)]
+
+
+def _matching(own: Sizes, wanted: Sizes, argument: str) -> Sizes:
+    """The blocks on one axis of an array that broadcasts to x."""
+    extent, wanted_extent = sum(own), sum(wanted)
+    if extent == 1:
+        return (1,)
+    if extent == wanted_extent:
+        return wanted
+    if not math.isnan(extent + wanted_extent):
+        raise ValueError(f"{argument}: expected an extent of 1 or {wanted_extent}, got {extent}")
+    if len(own) != len(wanted):
+        raise ValueError(
+            f"{argument}: expected the chunks of x, since sizes are unknown; "
+            "compute_chunk_sizes() finds them"
+        )
+    return own
+
+
+def _chunked_like(chunks: list[Sizes], array: Any, argument: str) -> Any:
+    """The array in blocks that broadcast to those chunks. Nothing is expanded."""
+    is_lazy = isinstance(array, da.Array)
+    own = array.chunks if is_lazy else [(extent,) for extent in array.shape]
+    matched = [_matching(*pair, argument) for pair in zip(own, chunks, strict=True)]
+    if is_lazy:
+        changed = {axis: new for axis, new in enumerate(matched) if new != own[axis]}
+        return array.rechunk(changed) if changed else array
+    if type(array) is np.ndarray and array.size:
+        for axis, stride in enumerate(array.strides):  # Dask would copy what is repeated.
+            if stride == 0 and sum(chunks[axis]) == array.shape[axis]:
+                array, matched[axis] = array[(slice(None),) * axis + (slice(1),)], (1,)
+    return da.from_array(array, tuple(matched))
+
+
+def _apply(
+    function: Callable[..., Any], op: str, unchecked: dict[str, list[int]], *blocks: Any
+) -> Any:
+    """Calls the function with plain blocks by name. All their masks become `where`."""
+    arrays: dict[str, Any] = {}
+    masks = []
+    for (name, axes), block in zip(unchecked.items(), blocks, strict=True):
+        for axis in axes:
+            if block.shape[axis] != (wanted := blocks[0].shape[axis]):
+                raise ValueError(
+                    f"{op}: {name}: expected an extent of {wanted} for a chunk of x, "
+                    f"got {block.shape[axis]}"
+                )
+        data, present = split(block)
+        arrays[name] = np.asarray(data)
+        if present is not None and name == "labels":
+            arrays[name] = np.where(present, data.astype(np.int64), -1)
+        elif present is not None:
+            masks.append(present)
+    if masks:
+        arrays["where"] = functools.reduce(np.logical_and, masks, arrays.get("where", True))
+    with np.errstate(all="ignore"):
+        return function(**arrays)
+
+
+class Call:
+    """A call of one of strida's functions, whose arrays are or become lazy.
+
+    Attributes:
+        options: The arguments that are no arrays, and those arrays that have no blocks yet.
+        arrays: Dask arrays of one rank, in blocks that broadcast to `chunks`. x is the first.
+    """
+
+    def __init__(self, op: str, arguments: dict[str, Any]) -> None:
+        if arguments.pop("out", None) is not None:
+            raise TypeError(f"{op}: out: expected None, since the result is lazy")
+        self.op, self.options = op, arguments
+        x = da.asarray(self.pop("x"))
+        self.arrays, self.chunks = {"x": x}, list(x.chunks)
+        # For each array, the axes on which only its computed blocks can show a wrong extent.
+        self._unchecked: dict[str, list[int]] = {"x": []}
+        if (where := self.pop("where")) is not None:
+            self.add("where", where)
+
+    def pop(self, name: str) -> Any:
+        """Takes an array out of the options. Only x may not be None."""
+        value = self.options.pop(name, None)
+        return None if value is None and name != "x" else as_array(value, f"{self.op}: {name}")
+
+    @property
+    def rank(self) -> int:
+        return len(self.chunks)
+
+    @functools.cached_property
+    def axes(self) -> tuple[int, ...]:
+        """The reduced axes, in ascending order."""
+        axis = self.options["axis"]
+        strida.count(np.zeros((1,) * self.rank), axis)  # This refuses a bad one.
+        listed = range(self.rank) if axis is None else axis if np.ndim(axis) else [axis]
+        return tuple(sorted(operator.index(each) % self.rank for each in listed))
+
+    def add(self, name: str, array: Any, exact: Iterable[int] = (), whole: int = -1) -> None:
+        """Gives an array blocks that go with those of x.
+
+        It broadcasts to x, but not on the `exact` axes. On the axis `whole` it has any extent.
+        """
+        argument = f"{self.op}: {name}"
+        if array.ndim > self.rank:
+            raise ValueError(f"{argument}: expected at most {self.rank} axes, got {array.ndim}")
+        array, chunks, unchecked = _with_rank(array, self.rank), list(self.chunks), []
+        for axis, extent in enumerate(array.shape):
+            wanted = sum(chunks[axis])
+            if axis == whole:
+                chunks[axis] = (extent,)
+            elif math.isnan(extent + wanted):
+                if axis in exact or (extent != 1 and len(chunks[axis]) > 1):
+                    unchecked.append(axis)
+            elif axis in exact and extent != wanted:
+                raise ValueError(f"{argument}: expected {wanted} on axis {axis}, got {extent}")
+        self.arrays[name], self._unchecked[name] = _chunked_like(chunks, array, argument), unchecked
+
+    def add_vector(self, name: str, vector: Any, is_whole: bool = False) -> None:
+        """A vector with an element for each position on the one reduced axis, or else whole."""
+        (axis,) = self.axes
+        column = vector[(slice(None),) + (None,) * (self.rank - 1 - axis)]
+        self.add(name, column, exact=[axis], whole=axis if is_whole else -1)
+
+    def rechunk(self, chunks: dict[int, Sizes]) -> None:
+        self.chunks = [chunks.get(axis, old) for axis, old in enumerate(self.chunks)]
+        for name, array in self.arrays.items():
+            self.arrays[name] = _chunked_like(self.chunks, array, f"{self.op}: {name}")
+
+    def trial(self, **arguments: Any) -> Any:
+        """Runs the function on stand-ins, for its errors and the types of its results."""
+        stand_ins = {name: _stand_in(array) for name, array in self.arrays.items()}
+        return getattr(strida, self.op)(**stand_ins | self.options | arguments)
+
+    def blockwise(self, function: Callable[..., Any], index: Iterable[int], **options: Any) -> Lazy:
+        """Dask's `blockwise`, with the axes of x numbered from 0. The function gets keywords."""
+        axes = tuple(range(self.rank))
+        result: Lazy = da.blockwise(
+            functools.partial(_apply, function, self.op, dict(self._unchecked)),
+            tuple(index),
+            *(item for array in self.arrays.values() for item in (array, axes)),
+            align_arrays=False,
+            adjust_chunks=dict(enumerate(self.chunks)),
+            token=f"strida-{self.op}-part",
+            **options,
+        )
+        return result
+
+
+def lazy_version(
+    function: Callable[Parameters, Any], build: Callable[[Call], Result], note: str = ""
+) -> Callable[Parameters, Result]:
+    """A function with the name and the signature of strida's, whose result `build` makes."""
+    name, signature = function.__name__, inspect.signature(function)
+
+    @functools.wraps(function)
+    def lazy(*positional: Parameters.args, **named: Parameters.kwargs) -> Result:
+        bound = signature.bind(*positional, **named)
+        bound.apply_defaults()
+        return build(Call(name, dict(bound.arguments)))
+
+    lazy.__module__, lazy.__doc__ = "strida.dask", f"A lazy `strida.{name}`. {note}".strip()
+    return lazy
