@@ -1,38 +1,71 @@
 """The accessor beside xarray's own methods."""
 
+import functools
+import operator
+
 import dask
 import dask.callbacks
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
+from xarray.groupers import BinGrouper, TimeResampler, UniqueGrouper
 
 import strida.xarray
 
 OPS = ["sum", "mean", "var", "std", "min", "max", "count", "median"]
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+GROUP_OPS = ["sum", "mean", "count", "min", "max"]
+WEIGHTED_OPS = ["sum", "mean"]
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:No index created")
 
 
-@pytest.fixture(params=["in memory", "chunked"])
-def dataset(request):
+@pytest.fixture(autouse=True)
+def plain_xarray():
+    """The reference is xarray's own code, which needs no compiler."""
+    engines = {"use_numbagg": False, "use_bottleneck": False, "use_flox": False}
+    with xr.set_options(**engines), dask.config.set(scheduler="sync"):
+        yield
+
+
+def made_up():
     random = np.random.default_rng(0)
-    sst = random.normal(288, 5, (3, 40, 4))
+    sst = random.normal(288, 5, (3, 12, 4))
     sst[random.random(sst.shape) < 0.1] = sst[0, :, 0] = np.nan
     variables = {
         "depth": (("lat", "lon"), sst[:, 0], {"units": "m"}),
         "sst": (("lat", "time", "lon"), sst, {"units": "K"}),
-        "ships": ("time", random.integers(0, 9, 40)),
+        "ships": ("time", random.integers(0, 9, 12)),
         "version": 3.0,
     }
+    days = np.datetime64("2021-11-03", "ns") + np.timedelta64(4, "D") * np.r_[:8, 25:29]
     coords = {
-        "time": ("time", xr.date_range("2021-11-03", periods=40, freq="3D"), {"axis": "T"}),
+        "time": ("time", days, {"axis": "T"}),
         "lat": ("lat", [-60.0, 0, 45], {"units": "degrees"}),
         "area": (("lat", "lon"), random.random((3, 4))),
-        "phase": ("time", random.choice([1.0, 2.5, np.nan], 40)),
+        "basin": (("lon", "lat"), random.integers(1, 4, (4, 3)), {"source": "atlas"}),
+        "phase": ("time", [2.5, 1, np.nan] * 4, {"long_name": "tide"}),
         "height": 2.0,
     }
-    whole = xr.Dataset(variables, coords, {"title": "made up"})
-    with dask.config.set(scheduler="sync"):
-        yield whole if request.param == "in memory" else whole.chunk(time=17, lon=3)
+    return xr.Dataset(variables, coords, {"title": "made up"})
+
+
+@pytest.fixture(params=["in memory", "chunked"])
+def dataset(request):
+    return made_up() if request.param == "in memory" else made_up().chunk(time=7, lon=3)
+
+
+def assert_alike(result, expected):
+    """Only the last digits of floats may differ."""
+    assert type(result) is type(expected)
+    if isinstance(expected, xr.DataArray):
+        assert result.name == expected.name
+        result, expected = (each.to_dataset(name="<array>") for each in (result, expected))
+    assert list(result.data_vars) == list(expected.data_vars)
+    xr.testing.assert_allclose(result, expected, rtol=1e-12, atol=0)
+    same_data = result.copy(data={name: expected[name].data for name in expected.data_vars})
+    xr.testing.assert_identical(same_data, expected)
+    for name, index in expected.indexes.items():
+        pd.testing.assert_index_equal(result.indexes[name], index)
 
 
 def check(source, ours, theirs):
@@ -41,89 +74,254 @@ def check(source, ours, theirs):
         with dask.callbacks.Callback(start=lambda _: pytest.fail("computed early")):
             result = ours(each.strida)
         assert dask.is_dask_collection(result) == dask.is_dask_collection(each)
-        result, expected = result.compute(), theirs(each.compute())
-        xr.testing.assert_allclose(result, expected, rtol=1e-12)
-        xr.testing.assert_identical(xr.zeros_like(result), xr.zeros_like(expected))
-        assert list(getattr(result, "data_vars", [])) == list(getattr(expected, "data_vars", []))
+        assert_alike(result.compute(), theirs(each.compute()))
+
+
+def check_method(source, name, *arguments, **options):
+    call = operator.methodcaller(name, *arguments, **options)
+    check(source, call, call)
+
+
+def check_groups(source, group, op, **options):
+    ours = operator.methodcaller("group_reduce", group, op, **options)
+    check(source, ours, lambda each: getattr(each.groupby(group), op)(**options))
 
 
 @pytest.mark.parametrize("op", OPS)
 def test_reductions(dataset, op):
-    calls = [{}, {"dim": "time"}, {"dim": ["lon", "lat"], "keep_attrs": False}]
+    calls = [{}, {"dim": "time", "keep_attrs": True}, {"dim": ["lon", "lat"], "keep_attrs": False}]
     calls += [{"dim": "lon", "skipna": False}] * (op != "count")
     calls += [{"dim": ..., "ddof": 1}] * (op in ("var", "std"))
     for options in calls:
-        call = lambda each, options=options: getattr(each, op)(**options)  # noqa: E731
-        check(dataset, call, call)
+        check_method(dataset, op, **options)
 
 
 @pytest.mark.parametrize(
-    ("q", "dim"), [(0.3, "time"), ([0.9, 0.1], ["lat", "time"]), ([0.5], None)]
+    ("q", "dim"), [(0.3, "time"), ([0.9, 0.1], ["time", "lat"]), ([0.5], None), (0.5, "lon")]
 )
 def test_quantiles(dataset, q, dim):
-    for options in ({}, {"method": "lower", "skipna": False}):
-        call = lambda each, options=options: each.quantile(q, dim, **options)  # noqa: E731
-        check(dataset, call, call)
+    check_method(dataset, "quantile", q, dim, keep_attrs=True)
+    check_method(dataset, "quantile", q, dim, method="lower", skipna=False, keep_attrs=False)
+    check_method(dataset.compute(), "quantile", q, dim, method="median_unbiased")
 
 
-@pytest.mark.parametrize("op", ["sum", "mean"])
-@pytest.mark.parametrize("dim", [None, "lat", ["lat", "lon"]])
+@pytest.mark.parametrize("op", WEIGHTED_OPS)
+@pytest.mark.parametrize("dim", [None, "lat"])
 def test_weights(dataset, op, dim):
-    if isinstance(dim, list):  # xarray refuses a variable that lacks one of them.
-        dataset = dataset[["depth", "sst"]]
     members = xr.DataArray([[1, 2], [3, 0]], {"lat": [45.0, -60], "member": ["a", "b"]})
-    for weights in (np.cos(np.radians(dataset.lat)), dataset.area.compute().T, members):
+    cosines, areas = np.cos(np.radians(dataset.lat)), dataset.area.compute().T
+    for weights, keep_attrs in [(cosines, None), (areas, True), (members, False)]:
         check(
             dataset,
-            lambda accessor, w=weights: getattr(accessor, op)(dim, weights=w),
-            lambda each, w=weights: getattr(each.weighted(w), op)(dim),
+            operator.methodcaller(op, dim, weights=weights, keep_attrs=keep_attrs),
+            lambda each, w=weights, k=keep_attrs: getattr(each.weighted(w), op)(dim, keep_attrs=k),
         )
 
 
-@pytest.mark.parametrize("op", ["sum", "mean", "count", "min", "max"])
+@pytest.mark.parametrize("op", WEIGHTED_OPS)
+def test_with_weights_each_variable_is_reduced_over_the_dimensions_that_it_has(dataset, op):
+    """xarray refuses the whole Dataset here, so it is asked for one variable at a time."""
+    weights = np.cos(np.radians(dataset.lat))
+    result = getattr(dataset.strida, op)(["lat", "lon"], weights=weights).compute()
+    assert list(result) == list(dataset)
+    for name, array in dataset.compute().items():
+        dims = ["lat", "lon"] if "lon" in array.dims else ["lat"]
+        assert_alike(result[name], getattr(array.weighted(weights), op)(dims))
+
+
+@pytest.mark.parametrize("op", WEIGHTED_OPS)
+@pytest.mark.parametrize(
+    "weights",
+    [
+        xr.DataArray([0, 0, 0], dims="lat"),
+        xr.DataArray([True, False, True], dims="lat"),
+        xr.DataArray([1, 2j, 3], dims="lat"),
+        xr.DataArray(np.array([1, 2, 3], object), dims="lat"),
+        xr.DataArray(2.0),
+    ],
+    ids=["zeros", "bools", "complex", "objects", "one number"],
+)
+def test_odd_weights(op, weights):
+    line = xr.DataArray([1.0, 4, 6], dims="lat")
+    for array in (line, line.chunk(1), line * line.rename(lat="lon")):
+        if weights.dtype == object and array.chunks:
+            continue  # Dask cannot chunk objects.
+        expected = getattr(array.compute().weighted(weights), op)("lat")
+        assert_alike(getattr(array.strida, op)("lat", weights=weights).compute(), expected)
+
+
+@pytest.mark.parametrize("op", GROUP_OPS)
 def test_groups(dataset, op):
     dataset = dataset.assign_coords(phase=dataset.phase.compute())
-    for group in ("time.month", "time.season", "phase", dataset.time.dt.year.rename(None), "lat"):
-        check(
-            # xarray keeps a divided coordinate if an array's shape happens to stay.
-            dataset.drop_vars("area") if str(group) == "lat" else dataset,
-            lambda accessor, group=group: accessor.group_reduce(group, op),
-            lambda each, group=group: getattr(each.groupby(group), op)(),
-        )
+    check_groups(dataset, "time.month", op)
+    check_groups(dataset, "lat", op, keep_attrs=False)
+    check_groups(dataset, "phase", op, **({} if op == "count" else {"skipna": False}))
+
+
+KEYS = {
+    "seasons": "time.season",
+    "dates": "time.date",
+    "an index": "time",
+    "a dimension without an index": "lon",
+    "an array without a name": made_up().time.dt.year.rename(None),
+    "bools": made_up().ships > 4,
+    "two dimensions": "basin",
+    "two keys": ["time.month", "phase"],
+    "keys on two dimensions": ["phase", "lat"],
+    "a key and a dimension without an index": ["lon", "time.year"],
+    "bins, one of them empty": {"lat": BinGrouper([-90, -30, -10, 90])},
+    "bins on two dimensions": {"area": BinGrouper([0.1, 0.5, 0.9])},
+    "months, one of them empty": {"time": TimeResampler("MS")},
+    "two groupers": {"lat": BinGrouper([-90, -30, -10, 90]), "phase": UniqueGrouper()},
+}
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_any_key_of_groupby(key):
+    check_groups(made_up(), KEYS[key], "count")
+    check_groups(made_up().assign(sst=made_up().sst.chunk(time=7)), KEYS[key], "mean")
+
+
+def test_labels_that_are_given_may_go_unused():
+    if "labels" not in vars(UniqueGrouper()):
+        pytest.skip("this xarray takes no labels")
+    array = xr.DataArray([1.0, 2, 4, 8], {"site": ("row", [30, 10, 30, 40])}, "row")
+    result = array.strida.group_reduce({"site": UniqueGrouper(labels=np.array([10, 20, 30]))})
+    assert_alike(result, xr.DataArray([2, np.nan, 5], {"site": [10, 20, 30]}))
+
+
+def rows(**coords):
+    variables = {"sst": ("row", [1.0, 2, 4, 8]), "wave": ("row", [1j, 2, 3, 4]), "scale": 2}
+    return xr.Dataset(variables).assign_coords(**coords)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.Categorical(["low", "high", "low", "mid"], ["none", "low", "mid", "high"], True),
+        pd.Categorical(["b", None, "a", "b"]),
+        pd.to_datetime(["2021-03-28", "2021-01-01"] * 2).tz_localize("Europe/Oslo"),
+        pd.to_datetime(["2021-03-28", None, "2021-01-01", "2021-03-28"]),
+        pd.PeriodIndex(["2021-03", "2021-01"] * 2, freq="M"),
+        pd.IntervalIndex.from_tuples([(2, 3), (0, 1)] * 2),
+        np.array(["b", None, "a", "b"], object),
+        np.array(["bb", "a", "a", "bb"]),
+        np.array([3, 3, 2, 1], np.uint8),
+        np.array([4, 3, 2, 1], np.float32),
+    ],
+    ids=lambda values: str(values.dtype),
+)
+def test_labels_keep_their_type_and_order(values):
+    check_groups(rows(key=("row", values)), "key", "sum")
+    check_groups(rows(row=values), "row", "mean")
+
+
+@pytest.mark.parametrize("key", ["row", "city", ["city", "year"]])
+@pytest.mark.parametrize("cities", ["baba", "bbaa", "aabb"])
+def test_groups_of_a_multi_index(cities, key):
+    index = pd.MultiIndex.from_arrays([list(cities), [1, 2, 1, 3]], names=["city", "year"])
+    dataset = rows().assign_coords(xr.Coordinates.from_pandas_multiindex(index, "row"))
+    if isinstance(key, list):  # xarray does not group by several levels of one index.
+        dataset = dataset.reset_index("row")
+    check_groups(dataset, key, "sum")
+
+
+@pytest.mark.parametrize("op", GROUP_OPS)
+def test_a_key_that_is_a_variable_labels_the_groups(op):
+    dataset = rows().assign(site=("row", [10, 10, 20, 20]))
+    for source in (dataset, dataset.chunk(3)):
+        for key in ("site", source.site):
+            result = source.strida.group_reduce(key, op)
+            assert result.site.values.tolist() == [10, 20]
+            assert_alike(result.compute(), getattr(dataset.groupby("site"), op)())
+
+
+def test_coordinates_follow_elements_that_are_groups_of_their_own():
+    """xarray leaves them in the old order."""
+    array = rows(row=[3, 1, 4, 2], name=("row", list("cadb"))).sst
+    assert_alike(array.strida.group_reduce("row"), array.sortby("row"))
+
+
+def test_lazy_keys_are_read_and_the_source_stays_lazy():
+    whole = made_up().assign_coords(when=made_up().time.variable.to_base_variable())
+    lazy = whole.chunk(time=7)
+    for key in ("phase", "when.month", ["phase", "ships"], {"phase": BinGrouper(2)}):
+        result = lazy.strida.group_reduce(key)
+        assert result.sst.chunks and lazy.phase.chunks and lazy.when.chunks
+        assert_alike(result.compute(), whole.groupby(key).sum())
+
+
+@pytest.mark.parametrize("keep_attrs", [True, False])
+def test_the_option_keep_attrs(keep_attrs):
+    dataset, weights = made_up(), made_up().area
+    with xr.set_options(keep_attrs=keep_attrs):
+        check_method(dataset, "mean", "time")
+        check_method(dataset, "quantile", 0.5, "time")
+        check_groups(dataset, "time.month", "mean")
+        check(dataset, lambda it: it.mean(weights=weights), lambda it: it.weighted(weights).mean())
 
 
 def test_strida_does_the_work_and_keeps_its_types():
     column = xr.DataArray(np.full((1_000_000, 2), 288.1, np.float32), dims=("time", "x"))
     weights = xr.DataArray([1.0, 3.0], dims="x")
-    for result in (column.strida.mean("time"), column.strida.mean(weights=weights)):
+    halves = xr.DataArray(np.arange(1_000_000) % 2, dims="time")
+    accessor, means = column.strida, column.to_dataset(name="a").strida.mean("time")
+    results = [accessor.mean(weights=weights), accessor.group_reduce(halves, "mean")]
+    for result in (accessor.mean("time"), accessor.quantile(0.5), means.a, *results):
         assert result.dtype == np.float32
         np.testing.assert_allclose(result, 288.1, 1e-6)
-    assert isinstance(column.strida, strida.xarray.Accessor)
+    assert isinstance(accessor, strida.xarray.Accessor)
 
 
-def test_other_types_are_left_to_xarray():
+def outcome(call):
+    try:
+        return call()
+    except Exception as error:
+        return type(error)
+
+
+@pytest.mark.parametrize("op", [*OPS, "quantile"])
+def test_other_types_are_left_to_xarray(op):
     days = xr.date_range("2021-01-30", periods=3)
-    variables = {"name": list("cab"), "day": days, "wave": [1j, 2, 3], "x": [1.0, np.nan, 3]}
+    variables = {
+        "name": list("cab"),
+        "day": days,
+        "span": days - days[0],
+        "wave": [1j, 2, 3],
+        "objects": np.array([1, 2.5, 4], object),
+        "long": np.array([1, 2, 4], np.longdouble),
+        "x": [1.0, np.nan, 3],
+    }
     mixed = xr.Dataset({name: ("time", data) for name, data in variables.items()}, {"time": days})
-    for op in ("mean", "max", "count"):
-        xr.testing.assert_identical(getattr(mixed.strida, op)(), getattr(mixed, op)())
-        expected = getattr(mixed.groupby("time.month"), op)()
-        xr.testing.assert_identical(mixed.strida.group_reduce("time.month", op), expected)
+    deep = mixed.x.expand_dims(list("abcdefgh"))
+    call = operator.methodcaller(op, *[0.5] * (op == "quantile"))
+    for each in (mixed, mixed.drop_vars(["name", "objects", "wave"]), deep, *mixed.values()):
+        pairs = [(functools.partial(call, each.strida), functools.partial(call, each))]
+        if op in GROUP_OPS:
+            ours = functools.partial(each.strida.group_reduce, "time.month", op)
+            pairs.append((ours, functools.partial(call, each.groupby("time.month"))))
+        for result, expected in (map(outcome, pair) for pair in pairs):
+            if isinstance(expected, type):
+                assert result is expected
+            else:
+                xr.testing.assert_identical(result, expected)
 
 
 @pytest.mark.parametrize(
-    ("call", "error", "words"),
+    ("call", "words"),
     [
-        (lambda x: x.strida.mean("day"), ValueError, "day"),
-        (lambda x: x.strida.mean("day", weights=x.lat), ValueError, "day"),
-        (lambda x: x.strida.mean(weights=x.phase).compute(), ValueError, "missing values"),
-        (lambda x: x.strida.mean(weights=[1, 2, 3]), ValueError, "DataArray"),
-        (lambda x: x.astype(str).strida.mean(), TypeError, "expected numbers"),
-        (lambda x: x.strida.group_reduce("area"), ValueError, "group: expected one"),
-        (lambda x: x.strida.group_reduce("lat", "var"), ValueError, "op: expected"),
-        (lambda x: x.strida.group_reduce(x.lat[::-1]), ValueError, "align"),
+        (lambda x: x.strida.mean("day"), "day"),
+        (lambda x: x.strida.quantile(0.5, ["lat", "day"]), "day"),
+        (lambda x: x.strida.mean("day", weights=x.lat), "day"),
+        (lambda x: x.strida.mean(weights=x.phase).compute(), "missing values"),
+        (lambda x: x.strida.mean(weights=[1, 2, 3]), "DataArray"),
+        (lambda x: x.strida.group_reduce("lat", "prod"), "op: expected"),
+        (lambda x: x.strida.group_reduce(x.lat[::-1]), "does not match"),
+        (lambda x: x.strida.group_reduce(x.time.dt.month[::-1]), "align"),
+        (lambda x: x.strida.group_reduce(x.phase * np.nan), "all NaN"),
+        (lambda x: x.strida.group_reduce(xr.DataArray([1, 2], dims="day")), "day"),
     ],
 )
-def test_errors(dataset, call, error, words):
-    with pytest.raises(error, match=words):
+def test_errors(dataset, call, words):
+    with pytest.raises(ValueError, match=words):
         call(dataset.sst)
