@@ -319,6 +319,11 @@ def test_calls_that_differ_share_no_tasks():
         (lambda x: sd.sum(x[0], weights=x), ValueError, "weights: expected at most 2 axes"),
         (lambda x: sd.sum(unknown(x.compute(), 4), where=MASK), ValueError, "compute_chunk_sizes"),
         (lambda x: sd.sum(x, 0, weights=np.ones(6)), ValueError, "weights: expected 11"),
+        (
+            lambda x: sd.mean(xr.DataArray(x[:4, :, 0]), weights=xr.DataArray(x[:4, 0, 0])),
+            ValueError,
+            "dim_1",
+        ),
         (lambda x: sd.sum(None), TypeError, "x: expected an array"),
         (lambda x: sd.group_reduce(x, np.zeros(11), 2), TypeError, "labels"),
         (lambda x: sd.group_reduce(x, np.zeros(11, int), -1), ValueError, "size"),

@@ -101,7 +101,9 @@ def test_reductions(dataset, op):
 )
 def test_quantiles(dataset, q, dim):
     check_method(dataset, "quantile", q, dim, keep_attrs=True)
-    check_method(dataset, "quantile", q, dim, method="lower", skipna=False, keep_attrs=False)
+    with xr.set_options(keep_attrs=False):  # xarray's own quantile may overlook the argument.
+        check_method(dataset, "quantile", q, dim, method="lower", skipna=False)
+    assert not dataset.sst.strida.quantile(q, dim, keep_attrs=False).attrs
     check_method(dataset.compute(), "quantile", q, dim, method="median_unbiased")
 
 

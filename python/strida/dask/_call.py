@@ -13,6 +13,7 @@ from dask.base import is_dask_collection
 from numpy.typing import NDArray
 
 import strida
+from strida import _containers, _labelled
 from strida._arrays import to_numpy
 from strida._masked import split
 
@@ -83,23 +84,15 @@ def _apply(
     function: Callable[..., Any], op: str, unchecked: dict[str, list[int]], *blocks: Any
 ) -> Any:
     """Calls the function with plain blocks by name. All their masks become `where`."""
-    arrays: dict[str, Any] = {}
-    masks = []
-    for (name, axes), block in zip(unchecked.items(), blocks, strict=True):
+    named = dict(zip(unchecked, blocks, strict=True))
+    for name, axes in unchecked.items():
         for axis in axes:
-            if block.shape[axis] != (wanted := blocks[0].shape[axis]):
+            if (extent := named[name].shape[axis]) != (wanted := named["x"].shape[axis]):
                 raise ValueError(
-                    f"{op}: {name}: expected an extent of {wanted} for a chunk of x, "
-                    f"got {block.shape[axis]}"
+                    f"{op}: {name}: expected an extent of {wanted} for a chunk of x, got {extent}"
                 )
-        data, present = split(block)
-        arrays[name] = np.asarray(data)
-        if present is not None and name == "labels":
-            arrays[name] = np.where(present, data.astype(np.int64), -1)
-        elif present is not None:
-            masks.append(present)
-    if masks:
-        arrays["where"] = functools.reduce(np.logical_and, masks, arrays.get("where", True))
+    plain = _containers.unwrap(op, {"where": None} | named)
+    arrays = {name: np.asarray(block) for name, block in plain.items() if block is not None}
     with np.errstate(all="ignore"):
         return function(**arrays)
 
@@ -115,6 +108,7 @@ class Call:
     def __init__(self, op: str, arguments: dict[str, Any]) -> None:
         if arguments.pop("out", None) is not None:
             raise TypeError(f"{op}: out: expected None, since the result is lazy")
+        _labelled.check(op, arguments)
         self.op, self.options = op, arguments
         x = da.asarray(self.pop("x"))
         self.arrays, self.chunks = {"x": x}, list(x.chunks)
