@@ -65,7 +65,7 @@ def dtype_name(dtype: Any) -> str:
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if hasattr(np, name):
+    with contextlib.suppress(TypeError):
         return np.dtype(name)
     try:
         import ml_dtypes

@@ -87,3 +87,28 @@ def test_each_module_imports_only_the_packages_that_it_serves():
         import strida.xarray, xarray
         assert xarray.DataArray([1.0, 3.0]).strida.mean() == 2 and "torch" not in sys.modules
     """)
+
+
+@pytest.mark.parametrize("name", ["numpy.ma", "torch", "torch._dynamo"])
+def test_a_call_while_another_thread_imports(name):
+    """Until its import ends, a module in sys.modules is empty."""
+    run_python(f"""
+        import sys, types, numpy as np, strida
+        for name in {name!r}, {name.partition(".")[0]!r}:
+            sys.modules.setdefault(name, types.ModuleType(name))
+        assert strida.sum(np.ones(2)) == strida.max([1, 2]) == 2
+        assert strida.max(np.zeros(2, "m8[s]")) == np.timedelta64(0, "s")
+    """)
+
+
+def test_first_calls_on_many_threads():
+    run_python("""
+        import sys, threading, numpy as np, strida.numpy as snp
+        from concurrent.futures import ThreadPoolExecutor
+        sys.setswitchinterval(1e-6)
+        start = threading.Barrier(8)
+        def first(_):
+            start.wait()
+            return snp.quantile(np.arange(5.0), 0.5)
+        assert list(ThreadPoolExecutor(8).map(first, range(8))) == [2] * 8
+    """)

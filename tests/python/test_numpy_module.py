@@ -8,6 +8,7 @@ import pickle
 import warnings
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,8 +55,10 @@ def assert_as_numpy(name, a, *arguments, **options):
         assert repr(ours) == repr(theirs), call
     elif name.endswith(ROUNDING) and ours.dtype.kind in "fc":
         # NumPy's nanvar keeps its deviations in the input's type, whatever `dtype` is.
-        is_narrow = name in ("nanvar", "nanstd") and a.dtype.kind == "f"
-        error = 64 * max(np.finfo(ours.dtype).eps, np.finfo(a.dtype).eps if is_narrow else 0)
+        is_widened = a.dtype.kind == ours.dtype.kind and a.itemsize < ours.itemsize
+        if name in ("nanvar", "nanstd") and is_widened:
+            theirs, _ = outcome(getattr(np, name), a.astype(ours.dtype), *arguments, **options)
+        error = 64 * np.finfo(ours.dtype).eps
         np.testing.assert_allclose(ours, theirs, error, error, err_msg=call)
     else:
         np.testing.assert_array_equal(ours, theirs, call)
@@ -80,6 +83,7 @@ def served(name, *arguments, **options):
 def test_types_shapes_and_warnings(name):
     arrays = [random_array((4, 3, 5), dtype) for dtype in "?bBiLlefdF"]
     arrays += [with_holes(dtype) for dtype in "efd"]
+    arrays += [random_array((4, 3, 5), ">i2"), with_holes(">f4")]
     arrays += [with_holes("f")[:, 1:, 2:].T, np.full((2, 1, 3), np.nan), np.zeros((2, 0, 3))]
     for a, axis in itertools.product(arrays, [None, 0, -1, (0, 2), ()]):
         if not (name.endswith("prod") and a.dtype.char in "eF"):  # NumPy overflows on the way.
@@ -98,6 +102,57 @@ def test_infinities_and_overflow(name):
             assert_as_numpy(name, np.array(row, np.float32))
             with np.errstate(all="raise"):
                 assert_as_numpy(name, np.array([row, row], np.float32), axis=1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("dtype", "fd")
+def test_infinities_in_some_slices(name, dtype):
+    for a in with_holes(dtype), np.nan_to_num(with_holes(dtype), nan=1):
+        a[1, 0, 0] = a[1, 2, 3] = np.inf
+        a[3, 2, 3] = -np.inf
+        for axis, keepdims in itertools.product([0, 1, (0, 2), (2, 1)], [False, True]):
+            assert_as_numpy(name, a, axis=axis, keepdims=keepdims)
+        assert_as_numpy(name, a, axis=0, where=np.arange(5) != 4)
+        if "quantile" in name:
+            assert_as_numpy(name, a, [0, 0.4, 1], axis=0, method="midpoint")
+
+
+@pytest.mark.parametrize("name", ["nanquantile", "nanmedian", "nanmean", "std", "sum"])
+def test_numpy_is_given_only_the_slices_with_an_infinity(name, monkeypatch):
+    a, shapes, original = np.ones((30, 10, 20)), [], getattr(np, name)
+    a[3, 4, 5] = np.inf
+    monkeypatch.setattr(np, name, lambda a, **rest: shapes.append(a.shape) or original(a, **rest))
+    outcome(getattr(snp, name), a, *leading(name), axis=0)
+    assert [shape for shape in shapes if shape != (2,)] == [(1, 30)]
+
+
+def test_a_warning_is_repeated_only_for_a_filter_that_shows_it(monkeypatch):
+    warned = []
+    monkeypatch.setattr(warnings, "warn", lambda *arguments, **_: warned.append(arguments))
+    for action, times in ("default", 1), ("ignore", 1), ("always", 50):
+        warned.clear()
+        with warnings.catch_warnings(action=action):
+            snp.nanmedian(np.full((3, 50), np.nan), 0)
+        assert len(warned) == times
+
+
+@pytest.mark.parametrize("name", ["prod", "nanprod"])
+def test_initial_brings_a_product_back_into_range(name):
+    prod = getattr(snp, name)
+    assert prod(np.full(400, 0.1), initial=1e300) == pytest.approx(1e-100, 1e-12, 0)
+    assert prod(np.full(320, 0.1), initial=1e300) == pytest.approx(1e-20, 1e-12, 0)
+    assert prod(np.full(400, 10.0), initial=1e-300) == pytest.approx(1e100)
+    assert prod(np.full((1, 50), 0.1, "f"), 1, initial=1e30) == pytest.approx(1e-20, 1e-5, 0)
+
+
+@pytest.mark.parametrize("dtype", "bhil")
+@pytest.mark.parametrize("method", ["linear", "midpoint"])
+def test_the_step_between_integers_does_not_wrap(dtype, method):
+    unit = 2 ** (8 * np.dtype(dtype).itemsize - 8)
+    a = np.array([-100 * unit, 120 * unit], dtype)
+    assert snp.quantile(a, 0.5, method=method) == 10 * unit
+    assert snp.nanpercentile(a[None], [50], 1, method=method) == 10 * unit
+    assert snp.quantile(a, 0.25) == -45 * unit
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -183,8 +238,8 @@ def test_ordinary_calls_are_served_by_strida(name):
 
 
 def test_sums_are_more_accurate():
-    a = np.full((1_000_000, 2), 288, np.float32) + np.float32([0.1, np.nan])
-    assert abs(np.mean(a, 0)[0] - 288.1) > 0.05
+    a = np.full((2_000_000, 2), 288, np.float32) + np.float32([0.1, np.nan])
+    assert abs(np.mean(a, 0)[0] - 288.1) > 0.1
     for function in (snp.mean, snp.nanmean):
         assert outcome(function, a, 0)[0][0] == pytest.approx(288.1, 1e-6)
 
@@ -206,6 +261,27 @@ def test_the_module_stands_in_for_numpy():
     names = {}
     exec("from strida.numpy import *", names)
     assert (names["nanmean"], names["arange"]) == (snp.nanmean, np.arange)
+
+
+def test_submodules_are_those_of_numpy():
+    run_python("""
+        import sys, numpy, pytest
+        from strida.numpy.linalg import norm
+        import strida.numpy.lib.stride_tricks as tricks
+        from strida.numpy.polynomial.chebyshev import Chebyshev
+        import strida.numpy.testing
+        assert norm is numpy.linalg.norm and Chebyshev is numpy.polynomial.Chebyshev
+        assert tricks is numpy.lib.stride_tricks is sys.modules["numpy.lib.stride_tricks"]
+        assert strida.numpy.testing is numpy.testing and tricks.__spec__.name.startswith("numpy.")
+        with pytest.raises(ModuleNotFoundError):
+            import strida.numpy.nothing
+    """)
+
+
+def test_dask_takes_the_functions():
+    x = da.arange(10, chunks=3)
+    assert da.reduction(x, snp.sum, snp.sum, dtype=float).compute() == 45
+    assert da.reduction(x, snp.nanmax, snp.nanmax, dtype=int).compute() == 9
 
 
 def test_the_tests_that_numpy_ships_for_its_nan_functions(tmp_path):
@@ -231,4 +307,4 @@ def test_the_tests_that_numpy_ships_for_its_nan_functions(tmp_path):
         sys.exit(status)
     """)
     counts = json.loads(output.splitlines()[-1])
-    assert all(counts.get(f"nan{name}", 0) >= 5 for name in SERVERS), str(counts)
+    assert all(counts.get(f"nan{name}", 0) >= 10 for name in SERVERS), str(counts)

@@ -4,6 +4,7 @@ The functions keep NumPy's signatures, result types, scalars, warnings and error
 strida cannot serve with NumPy's meaning goes to NumPy, and every other name is NumPy's own.
 """
 
+import sys as _sys
 import typing as _typing
 
 import numpy as _numpy
@@ -11,8 +12,10 @@ import numpy as _numpy
 if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403
 else:
-    from strida.numpy import _quantiles, _reductions
+    from strida.numpy import _quantiles, _reductions, _submodules
     from strida.numpy._serving import replacement as _replacement
+
+    _sys.meta_path.insert(0, _submodules.Aliases())
 
     for _name, _serve in (_reductions.SERVERS | _quantiles.SERVERS).items():
         globals()[_name] = _replacement(_name, _serve, skipna=False)

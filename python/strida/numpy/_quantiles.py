@@ -4,6 +4,7 @@ strida finds the elements on both sides of each rank. The step between them is t
 NumPy's types, since `strida.quantile` rounds differently.
 """
 
+import contextlib
 import functools
 import math
 from typing import Any
@@ -19,7 +20,8 @@ from strida.numpy._serving import (
     Server,
     admit,
     deliver,
-    require_below,
+    redo,
+    reduced_axes,
 )
 
 _PICKING = ("lower", "higher", "nearest")
@@ -29,14 +31,22 @@ def _counts(a: Array, axis: Any, keepdims: bool, skipna: bool) -> Any:
     """The number of elements that compete in each slice, or one number for all."""
     if skipna and a.dtype.kind == "f":
         return strida.count(a, axis, keepdims=keepdims)
-    if axis is None:
-        return np.int64(a.size)
-    return np.int64(math.prod(a.shape[each % a.ndim] for each in np.ravel(axis)))
+    return np.int64(math.prod(a.shape[each] for each in reduced_axes(a, axis)))
 
 
-def _require_room_to_interpolate(a: Array) -> None:
-    if a.dtype.kind == "f":
-        require_below(float(np.finfo(a.dtype).max) / 2, a)
+def _lacks_room(a: Array, axis: Any, keepdims: bool) -> Array | None:
+    """The slices, if any, with infinities or huge floats, on which NumPy may warn or give NaN."""
+    if a.dtype.kind != "f":
+        return None
+    lacks: Array = (
+        strida.abs_max(a, axis, keepdims=keepdims, skipna=True) > np.finfo(a.dtype).max / 2
+    )
+    return lacks if lacks.any() else None
+
+
+def _empty_slices(result: Array, concerned: Array | None) -> Array:
+    empty: Array = np.isnan(result)
+    return empty if concerned is None else empty & ~concerned
 
 
 def _neighbours(a: Array, q: Array, counts: Any, **options: Any) -> tuple[Array, Array]:
@@ -61,15 +71,19 @@ def _median(
 ) -> Any:
     axis = tuple(axis) if type(axis) is list else axis
     keepdims = admit(a, axis, keepdims)
-    _require_room_to_interpolate(a)
+    concerned = _lacks_room(a, axis, keepdims)
     options: dict[str, Any] = {"axis": axis, "keepdims": keepdims, "skipna": skipna}
     if a.itemsize < 8:  # The mean of two such numbers rounds only once, however it is taken.
         result = strida.median(a, **options)
     else:
         counts = _counts(a, axis, keepdims, skipna)
         below, above = _neighbours(a, np.array([0.5]), counts, **options)
-        result = (np.add(below, above, dtype=np.float64) / 2)[0]
-    return deliver(result, out, ALL_NAN, int(np.count_nonzero(np.isnan(result))) if skipna else 0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = (np.add(below, above, dtype=np.float64) / 2)[0]
+    empty_slices = int(np.count_nonzero(_empty_slices(result, concerned))) if skipna else 0
+    if concerned is not None:
+        redo(result, concerned, out, "nan" * skipna + "median", a, axis)
+    return deliver(result, out, ALL_NAN, empty_slices)
 
 
 @functools.cache
@@ -81,6 +95,8 @@ def _interpolated_type(dtype: np.dtype[Any], is_python_number: bool) -> Any:
 def _interpolate(below: Array, above: Array, share: Array, dtype: np.dtype[Any]) -> Array:
     """Starts from the nearer neighbour, as NumPy does."""
     step = above - below
+    if step.dtype.kind == "i":  # It may be too long for a signed type.
+        step = step.view(f"u{step.itemsize}")
     upward, downward = below + step * share.astype(dtype), above - step * (1 - share).astype(dtype)
     result: Array = np.where(share < 0.5, upward, downward)
     return result
@@ -107,32 +123,42 @@ def _quantile(
         raise DeclinedError
     q = np.asarray(q if whole == 1 else np.true_divide(q, whole))
     # NumPy computes ranks in the type of q.
-    if weights is not None or q.dtype != np.float64 or q.ndim > 1:
+    is_end = q.dtype.kind == "i" and method == "linear"  # 0 or 1, where it picks an element
+    if weights is not None or not (q.dtype == np.float64 or is_end) or q.ndim > 1:
         raise DeclinedError
     if not (q.min() >= 0 and q.max() <= 1):
         raise DeclinedError
 
     options: dict[str, Any] = {"axis": axis, "keepdims": keepdims, "skipna": skipna}
-    vector = q.reshape(-1)
+    vector, concerned = q.reshape(-1), None
     if method in _PICKING:
         result = strida.quantile(a, vector.tolist(), method=method, **options)
+    elif is_end:
+        concerned = _lacks_room(a, axis, keepdims)
+        result = strida.quantile(a, vector.tolist(), method="lower", **options)
     elif method in ("linear", "midpoint"):
-        _require_room_to_interpolate(a)
+        concerned = _lacks_room(a, axis, keepdims)
         counts = _counts(a, axis, keepdims, skipna)
         below, above = _neighbours(a, vector, counts, **options)
         share = (counts - 1) * vector.reshape(-1, *[1] * (below.ndim - 1)) % 1
         if method == "midpoint":
             share = np.where(share == 0, 0, 0.5)
-        result = _interpolate(below, above, share, _interpolated_type(a.dtype, is_python_number))
+        dtype = _interpolated_type(a.dtype, is_python_number)
+        with contextlib.nullcontext() if concerned is None else np.errstate(all="ignore"):
+            result = _interpolate(below, above, share, dtype)
     else:
         raise DeclinedError
 
     # NumPy gives a lone NaN the input's type, and the first slice sets the type of nanquantile.
-    is_nan = np.isnan(result[0])
+    is_nan = _empty_slices(result[0], concerned)
     if is_nan.flat[0] and (skipna or (not q.ndim and _counts(a, axis, False, False) == a.size)):
         result = result.astype(a.dtype.type)
     empty_slices = int(np.count_nonzero(is_nan)) if skipna else 0
-    return deliver(result if q.ndim else result[0], out, ALL_NAN, empty_slices)
+    result = result if q.ndim else result[0]
+    if concerned is not None:
+        shares = q.item() if is_python_number else q
+        redo(result, concerned, out, "nan" * skipna + "quantile", a, axis, q=shares, method=method)
+    return deliver(result, out, ALL_NAN, empty_slices)
 
 
 SERVERS: dict[str, Server] = {

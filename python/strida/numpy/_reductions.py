@@ -20,7 +20,7 @@ from strida.numpy._serving import (
     Server,
     admit,
     deliver,
-    require_below,
+    redo,
 )
 
 _NUMBERS = REALS + "FD"
@@ -48,15 +48,21 @@ def _is_finite(result: Array) -> bool:
     return bool(np.isfinite(result).all()) if result.ndim else cmath.isfinite(result.item())
 
 
-def _require_quiet_nans(result: Array, a: Array, where: Array | None) -> None:
-    """Declines unless only the NaNs of `a` can have spoiled the result, which NumPy allows quietly.
+def _has_only_quiet_nans(result: Array, a: Array, where: Array | None) -> bool:
+    """Whether only the NaNs of `a` can have spoiled the result, which NumPy allows quietly.
 
     The limit keeps the sum of the squared deviations in range.
     """
     if a.dtype.kind != "f":
-        raise DeclinedError
-    length = a.size // result.size
-    require_below(math.sqrt(float(np.finfo(a.dtype).max) / length) / 2, a, where)
+        return False
+    limit = math.sqrt(float(np.finfo(a.dtype).max) / (a.size // result.size)) / 2
+    return float(strida.abs_max(a, where=where, skipna=True)) <= limit
+
+
+def _redo_non_finite(
+    result: Array, out: Any, name: str, skipna: bool, a: Array, axis: Any, **options: Any
+) -> None:
+    redo(result, ~np.isfinite(result), out, "nan" * skipna + name, a, axis, **options)
 
 
 def _require_unwatched_underflow() -> None:
@@ -72,7 +78,7 @@ def _starting_from(initial: Any, ufunc: np.ufunc, result: Array, where: Any = Tr
 
 
 def _total(
-    ufunc: np.ufunc,
+    name: str,
     skipna: bool,
     /,
     a: Any,
@@ -84,35 +90,42 @@ def _total(
     where: Any = UNSET,
 ) -> Any:
     keepdims, where = admit(a, axis, keepdims, _NUMBERS), _mask(where)
-    is_sum = ufunc is np.add
+    is_sum = name == "sum"
     if not is_sum:
         _require_unwatched_underflow()
-    reduce = strida.sum if is_sum else strida.prod
-    dtype = _widening(a, dtype)
-    result = reduce(a, axis, keepdims=keepdims, dtype=dtype, where=where, skipna=skipna)
-    if not _is_finite(result):
-        if skipna or not is_sum:
-            raise DeclinedError
-        _require_quiet_nans(result, a, where)
+    options = {"dtype": _widening(a, dtype), "where": where}
+    result = getattr(strida, name)(a, axis, keepdims=keepdims, skipna=skipna, **options)
+    is_spoiled = not _is_finite(result) and (
+        skipna or not is_sum or not _has_only_quiet_nans(result, a, where)
+    )
     if initial is not UNSET:
-        result = _starting_from(initial, ufunc, result)
+        # `initial` may bring back into range what has left it.
+        is_inexact = result.dtype.kind in "fc"
+        has_vanished = is_inexact and not is_sum and abs(result).min() < np.finfo(result.dtype).tiny
+        if is_spoiled or has_vanished:
+            raise DeclinedError
+        result = _starting_from(initial, np.add if is_sum else np.multiply, result)
+    elif is_spoiled:
+        _redo_non_finite(result, out, name, skipna, a, axis, **options)
     return deliver(result, out)
 
 
-def _lacks_elements(
-    result: Array, a: Array, axis: Any, where: Array | None, skipna: bool, ddof: float
+def _settle(
+    result: Array, out: Any, name: str, skipna: bool, a: Array, axis: Any, **options: Any
 ) -> bool:
-    """Whether a slice of a mean or a variance had too few elements once its NaNs were skipped."""
+    """Accounts for a mean or a variance that is not finite. Gives whether the caller is to warn
+    that a slice had too few elements once its NaNs were skipped."""
     if _is_finite(result):
         return False
+    where, ddof = options["where"], options.get("ddof", 0)
     if skipna and a.dtype.kind == "f":
         is_short = strida.count(a, axis, where=where).reshape(result.shape) <= ddof
         if (np.isfinite(result) | is_short).all():
             return True
-    elif where is None and a.size // result.size > ddof:
-        _require_quiet_nans(result, a, None)
+    elif where is None and a.size // result.size > ddof and _has_only_quiet_nans(result, a, None):
         return False
-    raise DeclinedError
+    _redo_non_finite(result, out, name, skipna, a, axis, **options)
+    return False
 
 
 def _mean(
@@ -129,7 +142,7 @@ def _mean(
     keepdims, where = admit(a, axis, keepdims, _NUMBERS), _mask(where)
     dtype = _widening(a, dtype)
     result = strida.mean(a, axis, keepdims=keepdims, dtype=dtype, where=where, skipna=skipna)
-    is_short = _lacks_elements(result, a, axis, where, skipna, 0)
+    is_short = _settle(result, out, "mean", skipna, a, axis, dtype=dtype, where=where)
     return deliver(result, out, "Mean of empty slice", is_short)
 
 
@@ -155,9 +168,9 @@ def _spread(
     if ddof is None:
         raise DeclinedError
     _require_unwatched_underflow()
-    options = {"keepdims": keepdims, "dtype": _widening(a, dtype), "where": where}
-    result = getattr(strida, name)(a, axis, ddof=ddof, skipna=skipna, **options)
-    is_short = _lacks_elements(result, a, axis, where, skipna, ddof)
+    options = {"dtype": _widening(a, dtype), "where": where, "ddof": ddof}
+    result = getattr(strida, name)(a, axis, keepdims=keepdims, skipna=skipna, **options)
+    is_short = _settle(result, out, name, skipna, a, axis, **options)
     return deliver(result, out, "Degrees of freedom <= 0 for slice.", is_short)
 
 
@@ -206,8 +219,7 @@ def _position(
 
 
 SERVERS: dict[str, Server] = {
-    "sum": functools.partial(_total, np.add),
-    "prod": functools.partial(_total, np.multiply),
+    **{name: functools.partial(_total, name) for name in ("sum", "prod")},
     "mean": _mean,
     **{name: functools.partial(_spread, name) for name in ("var", "std")},
     **{name: functools.partial(_extreme, name) for name in _EXTREMES},
