@@ -73,6 +73,21 @@ def overflow_reaches_every_rank_but_averaging_causes_none(group):
     assert_close(grad, torch.tensor([*values[:3], float("inf")], dtype=torch.float16))
 
 
+def averages_at_the_ends_of_each_range(group):
+    rank, size = place(group)
+    for dtype in (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64):
+        limits = torch.finfo(dtype)
+        huge, least = limits.max * 0.75, limits.tiny * limits.eps
+        # Only some ranks are near the limit, and all must scale alike.
+        shares = [0, 1, 1][-size:]
+        all_reduce(
+            large := torch.tensor(huge * shares[rank], dtype=dtype), average=True, group=group
+        )
+        assert_close(large, torch.tensor(huge / size * sum(shares), dtype=dtype))
+        all_reduce(tiny := torch.tensor([least], dtype=dtype), average=True, group=group)
+        assert tiny.item() == least
+
+
 def a_zero_tensor_counts_as_zeros(group):
     rank, size = place(group)
     grad = torch.ones(2) if rank else torch._efficientzerotensor(2)

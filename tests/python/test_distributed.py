@@ -26,6 +26,7 @@ def ranks(tmp_path_factory):
         checks.sums_and_averages,
         checks.views_of_one_buffer,
         checks.overflow_reaches_every_rank_but_averaging_causes_none,
+        checks.averages_at_the_ends_of_each_range,
         checks.a_zero_tensor_counts_as_zeros,
         checks.autograd_learns_of_the_write,
         checks.packing_overlaps_communication,

@@ -10,7 +10,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from strida import _pytorch
-from strida._lists import flatten, listed, unflatten
+from strida._lists import flatten, global_norm, listed, unflatten
 from strida._types import MAX_RANK
 from strida.distributed._agreement import Group, Terms, agree, require_dense_tensor
 
@@ -110,17 +110,35 @@ def _require_packable(buckets: list[list[Tensor]]) -> None:
             flatten([torch.empty(1, device=device)])
 
 
+def _types_near_their_limit(buckets: list[list[Tensor]], ranks: int) -> int:
+    """A bit for each of _INEXACT whose sum over the ranks may overflow, by this rank's elements.
+
+    To look at a GPU's would make the host wait, so there any may.
+    """
+    bits = 0
+    for bucket in buckets:
+        dtype = bucket[0].dtype
+        reals = [torch.view_as_real(t.resolve_conj()) if dtype.is_complex else t for t in bucket]
+        # Twice the ranks, as the partial sums are rounded.
+        if not (bucket[0].is_cpu and global_norm(reals) < torch.finfo(dtype).max / (2 * ranks)):
+            bits |= 1 << _INEXACT.index(dtype)
+    return bits
+
+
 class _Transfer:
     """One bucket on its way. A lone row-major tensor is its own buffer."""
 
-    def __init__(self, bucket: list[Tensor], divisor: int, group: Group) -> None:
+    def __init__(
+        self, bucket: list[Tensor], divisor: int, may_overflow: bool, group: Group
+    ) -> None:
         self._bucket = bucket
         self._is_packed = not _is_own_buffer(bucket)
         self._flat = flatten(bucket) if self._is_packed else bucket[0].detach().view(-1)
         self._divisor: float = divisor
-        # A float16 sum could overflow where the average does not, so its terms are divided first.
-        # Only a power of two will do: a third of 65504 rounds up, and three of those overflow.
-        if self._flat.dtype == torch.float16 and divisor > 1:
+        # A sum could overflow where the average does not, so its terms are divided first.
+        # Only a power of two will do: a third of 65504 rounds up, and three of those overflow. It
+        # costs subnormal numbers their last bits, so it is not done without need.
+        if may_overflow and divisor > 1:
             power = 1 << (divisor - 1).bit_length()
             self._flat /= power
             self._divisor /= power
@@ -171,12 +189,14 @@ def all_reduce(
         _require_distinct_elements(items)
         buckets = _fill_buckets(items, capacity)
         _require_packable(buckets)
-        return buckets, terms, 0
+        ranks = dist.get_world_size(group)
+        return buckets, terms, _types_near_their_limit(buckets, ranks) if average else 0
 
-    buckets, ranks = agree("all_reduce", group, prepare)
+    buckets, limits = agree("all_reduce", group, prepare)
     in_flight: collections.deque[_Transfer] = collections.deque()
     for bucket in buckets:
-        in_flight.append(_Transfer(bucket, len(ranks) if average else 1, group))
+        may_overflow = average and any(b >> _INEXACT.index(bucket[0].dtype) & 1 for b in limits)
+        in_flight.append(_Transfer(bucket, len(limits) if average else 1, may_overflow, group))
         if len(in_flight) > _MAX_IN_FLIGHT:
             in_flight.popleft().finish()
     for transfer in in_flight:
