@@ -1,16 +1,16 @@
 """What the native module needs from PyTorch. It is imported by the first call on a tensor."""
 
 import ctypes
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import is_grad_enabled
 from torch.autograd import forward_ad
+from torch.autograd.graph import increment_version as increment_versions
 from torch.utils import _python_dispatch as dispatch_modes
 
-__all__ = ["dispatch_modes", "forward_ad", "is_grad_enabled"]
+__all__ = ["dispatch_modes", "forward_ad", "increment_versions", "is_grad_enabled"]
 
 # Each is true while something watches or replaces PyTorch's operators on this thread.
 watchers = (
@@ -45,17 +45,6 @@ def was_forked() -> bool:
     except OSError:
         return False
     return bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
-
-
-def _increment_each(tensors: list[torch.Tensor]) -> None:
-    for tensor in tensors:
-        if not tensor.is_inference():
-            torch.autograd.graph.increment_version(tensor)
-
-
-increment_versions: Callable[[list[torch.Tensor]], None] = (
-    torch.autograd.graph.increment_version if torch.__version__ >= "2.5" else _increment_each
-)
 
 
 def empty(shape: list[int], dtype: str, cuda_device: int) -> torch.Tensor:

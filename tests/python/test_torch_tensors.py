@@ -176,7 +176,6 @@ def test_a_pytorch_without_the_c_interfaces():
         from strida import _pytorch
         del torch.Tensor.__dlpack_c_exchange_api__
         _pytorch.address_of = lambda name: 0
-        _pytorch.increment_versions = _pytorch._increment_each
 
         x = torch.ones(1000, 1000, dtype=torch.bfloat16).T
         values, indices = strida.topk(strida.mesh_add(x, {1: [7]}, 1), 1)
