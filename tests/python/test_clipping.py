@@ -55,6 +55,12 @@ def test_the_infinity_norm_has_pytorchs_bits(dtype, monkeypatch):
     assert get_total_norm([*ours, torch.tensor([1, torch.nan])], INF).isnan()
 
 
+def test_a_factor_that_float16_cannot_hold():
+    (parameter,) = holding(torch.tensor([2.0**15, -(2.0**14)], dtype=torch.float16))
+    clip_grad_norm_(parameter, 2.0**-12, INF)
+    assert parameter.grad.tolist() == [2.0**-12, -(2.0**-13)]
+
+
 @pytest.mark.parametrize("max_norm", [-5, float("nan")])
 @pytest.mark.parametrize("norm_type", [2, 1])
 def test_a_bad_limit_is_refused(max_norm, norm_type):

@@ -1,6 +1,7 @@
 """A call does the same whether it goes straight to the library, is recorded, or is dispatched."""
 
 import contextlib
+import itertools
 import sys
 import types
 
@@ -54,7 +55,6 @@ GOOD_CALLS = [
     lambda x: strida.argmin(x, keepdims=True),
     lambda x: strida.argmax(x, 0, out=torch.zeros(3, dtype=torch.int64)),
     lambda x: strida.sum(x, 1, where=[True, False, True], weights=[1, 2, 3]),
-    lambda x: strida.max(x[:0], 0, where=True),
     lambda x: strida.argmin(x, -1, where=np.array([False, False, True]), skipna=1),
     lambda x: strida.count(x, 0, out=torch.zeros(3, dtype=torch.int64)),
     lambda x: strida.var(x, ddof=np.float32(0.5), dtype="float64"),
@@ -87,6 +87,11 @@ GOOD_CALLS = [
     lambda x: strida.flatten([x[1], x[0]], out=x.view(-1)),
     lambda x: strida.unflatten(x.view(-1), [x[1], x[0]]),
     lambda x: strida.unflatten(x[0], [x[1, :1], torch.zeros(2, dtype=torch.float16)]),
+]
+
+# Only these give NaN.
+UNDEFINED_CALLS = [
+    lambda x: strida.max(x[:0], 0, where=True),
 ]
 
 BAD_CALLS = [
@@ -190,8 +195,15 @@ def test_every_route_agrees(call, is_bad, is_recorded, is_dispatched):
     result, error, x = outcome(call, bool(is_recorded), is_dispatched)
     assert (expected_error is not None) == is_bad
     assert error == expected_error
-    assert_close((result, x), (expected, expected_x), rtol=0, atol=0, equal_nan=True)
+    assert_close((result, x), (expected, expected_x), rtol=0, atol=0)
     assert not is_bad or x.tolist() == [[3, 1, 4], [1, 5, 9]]
+
+
+@pytest.mark.parametrize("call", UNDEFINED_CALLS)
+def test_every_route_gives_the_same_nan(call):
+    found = [outcome(call, *route)[0] for route in itertools.product((False, True), repeat=2)]
+    assert found[0].isnan().any()
+    assert len({each.detach().numpy().tobytes() for each in found}) == 1
 
 
 @pytest.mark.parametrize("calls", [GOOD_CALLS, BAD_CALLS], ids=["good", "bad"])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.testing import assert_close
 
 import strida.torch
 
@@ -37,6 +38,29 @@ def test_an_exported_program_can_be_trained(release):
     x, rows = torch.load(release / "expected.pt")["inputs"]
     row_sums, *_ = torch.export.load(release / "trainable.pt2").module()(x.requires_grad_(), rows)
     assert torch.equal(torch.autograd.grad(row_sums.sum(), x)[0], torch.ones_like(x))
+
+
+def test_a_program_keeps_the_defaults_of_its_release():
+    """0.2.0 exported mean(x, 0, weights=w), sum(x, (0,), weights=w), sum(x[:2], 0, weights=w),
+    sum(x[0], 0, weights=w[:1]) and sample(logits, seed=0). 0.1.0 had no weights and no sample."""
+    program = torch.export.load(RELEASES[1] / "old_defaults.pt2").module()
+    x, w = torch.arange(9.0).view(3, 3).requires_grad_(), torch.tensor([2.0, 4, 8]).requires_grad_()
+    logits = torch.tensor([[0, torch.nan], [-1e30, 0], [-torch.inf, -torch.inf]])
+    *totals, ids, log_probs = program(x, w, logits)
+    expected = [x.mean(0), (x * w).sum(0), (x[:2] * w).sum(0), (x[0] * w[0]).sum()]
+    assert bits(totals) == bits(expected)
+    assert_close(
+        *(torch.autograd.grad(sum(t.sum() for t in r), (x, w)) for r in (totals, expected))
+    )
+    assert ids.tolist() == [-1, 1, -1] and log_probs.isnan().tolist() == [True, False, True]
+
+
+@each_release
+def test_a_write_that_was_exported_without_gradients_refuses_to_give_one(release):
+    x, rows = torch.load(release / "expected.pt")["inputs"]
+    table, *_ = torch.export.load(release / "writing.pt2").module()(x.requires_grad_(), rows)
+    with pytest.raises(RuntimeError, match="export the program with gradients enabled"):
+        table.sum().backward()
 
 
 @each_release

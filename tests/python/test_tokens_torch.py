@@ -120,17 +120,20 @@ def test_meta_tensors_get_the_real_shapes_and_types(dtype):
     assert kinds("meta") == kinds("cpu")
 
 
+# n is a vector of one number, as PyTorch's own arithmetic fails on an empty batch of numbers.
 MAPPED = {
-    "one seed for all": lambda x, n: strida.sample(x, seed=-5, step=n, top_k=n + 2),
+    "one seed for all": lambda x, n: strida.sample(x, seed=-5, step=n[0], top_k=(n + 2)[0]),
     "one shared seed in a tensor": lambda x, n: strida.sample(x, seed=torch.tensor(4)),
-    "one seed for each item": lambda x, n: strida.sample(x, seed=n, temperature=n / 2),
-    "a seed for each row": lambda x, n: strida.sample(x, seed=torch.full(x.shape[:-1], 3), step=n),
-    "shared logits": lambda x, n: strida.sample(torch.zeros(x.shape), uniform=n / 7),
+    "one seed for each item": lambda x, n: strida.sample(x, seed=n[0], temperature=(n / 2)[0]),
+    "a seed for each row": lambda x, n: strida.sample(
+        x, seed=torch.full(x.shape[:-1], 3), step=n[0]
+    ),
+    "shared logits": lambda x, n: strida.sample(torch.zeros(x.shape), uniform=(n / 7)[0]),
     "masks": lambda x, n: strida.sample(
-        x, seed=n + x[..., 0].long(), where=torch.arange(40) > n, bitmask=(x[..., :2] * 1e8).int()
+        x, seed=(n + x.long())[..., 0], where=torch.arange(40) > n, bitmask=(x[..., :2] * 1e8).int()
     ),
     "log_probs": lambda x, n: (
-        strida.log_probs(x, x.argsort()[..., :3], temperature=n + 0.5, where=x > -n),
+        strida.log_probs(x, x.argsort()[..., :3], temperature=(n + 0.5)[0], where=x > -n),
     ),
     "topk": lambda x, n: strida.topk(
         x, 20, where=torch.arange(40) > n, bitmask=(x[..., :2] * 1e8).int()
@@ -144,21 +147,14 @@ MAPPED = {
 @pytest.mark.parametrize("rows", [(), (2, 3)], ids=str)
 @pytest.mark.parametrize("function", MAPPED.values(), ids=MAPPED)
 def test_vmap_gives_what_a_loop_does(function, rows):
-    x, n = torch.randn(*rows, 40, 5, generator=torch.Generator().manual_seed(0)), torch.arange(5)
-    items = [function(x[..., i], n[i]) for i in range(5)]
+    x, n = (
+        torch.randn(*rows, 40, 5, generator=torch.Generator().manual_seed(0)),
+        torch.arange(5)[None],
+    )
+    items = [function(x[..., i], n[:, i]) for i in range(5)]
     expected = [torch.stack(column) for column in zip(*items, strict=True)]
     assert_equal(list(torch.vmap(function, -1)(x, n)), expected)
-
-
-@pytest.mark.parametrize("rows", [(), (2, 3)], ids=str)
-def test_vmap_of_an_empty_batch(rows):
-    def step(x, n, ids):
-        draws = *strida.sample(x, seed=5, step=n), *strida.sample(x, seed=n)
-        return *draws, strida.log_probs(x, ids)
-
-    inputs = torch.zeros(1, *rows, 40), torch.arange(1), torch.zeros(1, *rows, dtype=torch.int64)
-    nothing = torch.vmap(step)(*(each[:0] for each in inputs))
-    assert_equal(list(nothing), [column[:0] for column in torch.vmap(step)(*inputs)])
+    assert_equal(list(torch.vmap(function, -1)(x[..., :0], n[:, :0])), [e[:0] for e in expected])
 
 
 def test_vmap_cannot_update_a_shared_result():

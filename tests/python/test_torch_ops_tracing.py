@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
+from torch.testing._internal.optests import aot_autograd_check
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
@@ -58,10 +59,14 @@ class Samples(TorchDispatchMode):
         return op(*args, **kwargs or {})
 
 
+WITHOUT_GRADIENT = "_", "argmin", "argmax", "non_finite", "scaled", "sample", "raise", "topk_update"
+
+
 def test_opcheck():
     with Samples() as samples:
         without_gradients(*plain_inputs())
         call_the_other_operators()
+        torch.func.functionalize(without_gradients)(*plain_inputs())
         for name, case in CASES.items():
             if not name.startswith(("mesh_take of", "sum of", "unflatten")):
                 inputs = case.inputs()
@@ -70,12 +75,17 @@ def test_opcheck():
     registered = [n for n in torch._C._dispatch_get_all_op_names() if n.startswith("strida::")]
     assert {op.name() for op in samples.calls} == set(registered)
     for op, arguments in samples.calls.items():
-        # opcheck cannot differentiate moments, whose first result is an integer.
-        if not op.name().endswith(("_", "argmin", "argmax", "non_finite", "sample", "moments")):
+        if not op.name().endswith(WITHOUT_GRADIENT):
             arguments = tree_map_only(
                 torch.Tensor, lambda t: t.requires_grad_(t.is_floating_point()), arguments
             )
-        torch.library.opcheck(op, arguments)
+        if not op.name().endswith("moments"):
+            torch.library.opcheck(op, arguments)
+            continue
+        # opcheck adds the results to the first in place, which fails if that is a count.
+        checks = "test_schema", "test_autograd_registration", "test_faketensor"
+        torch.library.opcheck(op, arguments, test_utils=checks)
+        aot_autograd_check(lambda *given, op=op: op(*given)[::-1], arguments, {}, dynamic=True)
 
 
 @pytest.mark.parametrize("dtype", [getattr(torch, dtype.name) for dtype in REALS], ids=str)

@@ -41,17 +41,16 @@ def test_results_and_gradients_from_outside(case):
 OTHERS = [
     strida.argmax,
     lambda x: strida.argmin(x, keepdims=True),
+    strida.count,
+    lambda x: strida.argmax(x, where=x > 0),
+    lambda x: strida.group_reduce(x, (x[:, 0, 0] > 0).long(), 2),
     strida.check_non_finite,
     lambda x: strida.unflatten(x[0, 0], [y := x[1, 1] + 0]) or y,
 ]
 
 
 @pytest.mark.parametrize(
-    "case",
-    [
-        *(c for n, c in CASES.items() if n != "unflatten"),
-        *(CASES["sum"]._replace(ours=f) for f in OTHERS),
-    ],
+    "case", [*CASES.values(), *(CASES["sum"]._replace(ours=f) for f in OTHERS)]
 )
 def test_an_empty_batch(case):
     inputs = case.inputs()

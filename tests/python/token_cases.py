@@ -75,6 +75,9 @@ def decode_inputs(device="cpu", rows=3):
 def call_the_other_operators():
     """Those that DIFFERENTIABLE does not reach."""
     decode(*decode_inputs())
+    torch.func.functionalize(decode)(*decode_inputs())
+    torch.ops.strida.sample(torch.zeros(3), *[None] * 7, 0.0, *[None] * 8)
+    torch.ops.strida.log_probs_entropy(torch.randn(3, 5), torch.ones(3), None, None, None)
     temperature = torch.tensor([0.5, 1, 2], requires_grad=True)
     _masked_log_probs(torch.randn(3, 5), temperature).sum().backward()
 

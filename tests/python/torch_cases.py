@@ -79,7 +79,8 @@ def _padded_topk(x):
 def _unflatten(flat):
     pieces = [flat.new_zeros(2, 3), flat.new_zeros(()), flat.new_zeros(2)]
     strida.unflatten(flat, pieces, order="F")
-    return pieces[0] * pieces[1] + pieces[2][:, None]
+    # PyTorch's own product fails on an empty vmap batch of numbers, but not of vectors.
+    return pieces[0] * pieces[1][None] + pieces[2][:, None]
 
 
 def _set_on_a_view(x, values):

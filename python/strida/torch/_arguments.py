@@ -75,6 +75,12 @@ def to_axes(value: Any, rank: int) -> list[int]:
     return axes
 
 
+def to_mode(value: Any) -> str:
+    if not isinstance(value, str) or value not in ("raise", "skip"):
+        raise invalid("mode", value)
+    return value
+
+
 def reduced_shape(shape: Sequence[int], axes: Sequence[int], keepdims: bool) -> list[int]:
     return [1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes]
 

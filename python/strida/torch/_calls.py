@@ -1,7 +1,8 @@
 """Where a public call goes when the native module cannot serve it directly.
 
-Each family has a table, CALLS, of its public functions in terms of its operators. They take the
-arguments that strida._routing.run was given.
+Each family has a table, ROWS, of the operators that serve its public functions. A function that
+takes more than converting its arguments is in the family's CALLS. Both take the arguments that
+strida._routing.run was given.
 """
 
 import contextlib
@@ -13,11 +14,12 @@ import torch
 from torch import Tensor
 
 from strida import _arrays, _core, _masked
-from strida.torch import _lists, _mesh, _reductions, _selection, _statistics, _tokens
+from strida.torch import _groups, _lists, _mesh, _reductions, _selection, _statistics, _tokens
 from strida.torch._arguments import NUMBERS, InvalidArgumentError
+from strida.torch._conversions import call_by_name
 
-_FAMILIES = (_reductions, _statistics, _selection, _tokens, _mesh, _lists)
-_CALLS = {op: call for family in _FAMILIES for op, call in family.CALLS.items()}
+_ROWS = {**_reductions.ROWS, **_statistics.ROWS, **_groups.ROWS, **_selection.ROWS, **_tokens.ROWS}
+_CALLS = {**_selection.CALLS, **_mesh.CALLS, **_lists.CALLS}
 _LEADERS = _lists.LEADERS
 _PLAIN = (Tensor, str, *NUMBERS)
 _StandIn = type("Tensor", (np.ndarray,), {})  # Errors give its name.
@@ -84,7 +86,7 @@ def _direct_error(op: str, arguments: tuple[Any, ...]) -> Exception | None:
 
 def trace(op: str, arguments: tuple[Any, ...]) -> Any:
     """torch.compile reads this. After an error it makes the call directly, unless it may not."""
-    return _CALLS[op](*arguments)
+    return _CALLS[op](*arguments) if op in _CALLS else call_by_name(op, _ROWS[op], arguments)
 
 
 def dispatch(op: str, arguments: tuple[Any, ...]) -> Any:

@@ -1,7 +1,6 @@
 """PyTorch's clipping by norm, with strida making the passes over the gradients."""
 
 import math
-import sys
 import types
 import warnings
 from collections.abc import Iterable
@@ -16,9 +15,10 @@ from torch.nn.utils import clip_grad_norm_ as _pytorch_clip_grad_norm_
 from torch.nn.utils import clip_grads_with_norm_ as _pytorch_clip_grads_with_norm_
 from torch.nn.utils import get_total_norm as _pytorch_get_total_norm
 
+from strida._packages import lineage
 from strida.torch._gradient_lists import by_device, check_and_scale, is_ordinary, is_served, moved
 from strida.torch._lists import NORM
-from strida.torch._reductions import ABS_MAX
+from strida.torch._reductions import PLAIN
 
 # What PyTorch adds to the norm before it divides by it.
 _NORM_EPSILON = 1e-6
@@ -33,8 +33,7 @@ class _Local(NamedTuple):
 
 
 def _is_dtensor(tensor: Any) -> bool:
-    module = sys.modules.get("torch.distributed.tensor")
-    return module is not None and isinstance(tensor, module.DTensor)
+    return "torch.DTensor" in lineage(type(tensor))
 
 
 def _local(tensors: list[Any]) -> _Local | None:
@@ -59,8 +58,8 @@ def _local(tensors: list[Any]) -> _Local | None:
 
 def _largest_magnitude(tensors: list[Tensor]) -> Tensor:
     """Of the type that theirs promote to. It is NaN if any element is."""
-    each = [ABS_MAX(t, None, False) if t.numel() else t.new_zeros(()) for t in tensors]
-    largest: Tensor = ABS_MAX(torch.stack(each), None, False)
+    each = [PLAIN["abs_max"](t, None, False) if t.numel() else t.new_zeros(()) for t in tensors]
+    largest: Tensor = PLAIN["abs_max"](torch.stack(each), None, False)
     return largest
 
 
@@ -121,6 +120,9 @@ def _as_result(norm: Tensor, local: _Local) -> Tensor:
 
 def _clip(local: _Local, max_norm: float, norm: Tensor) -> None:
     factor = (max_norm / (norm + _NORM_EPSILON)).clamp(max=1)
+    if norm.dtype == torch.float16:  # The factor may be too small for the type, unlike the result.
+        is_tiny = factor < torch.finfo(norm.dtype).tiny
+        factor = torch.where(is_tiny, max_norm / (norm.float() + _NORM_EPSILON), factor.float())
     # On the CPU, looking at the factor costs no wait, and most steps need no clipping.
     if factor.is_cpu and not torch.compiler.is_compiling() and factor.item() == 1:
         return

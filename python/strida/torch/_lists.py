@@ -8,24 +8,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from strida import _core
 from strida.torch._arguments import invalid, to_dtype, to_number, to_tensor
+from strida.torch._batches import Batch
 from strida.torch._operator import (
-    BatchAxes,
-    Context,
+    Call,
     Function,
-    Gradient,
     Operator,
-    bare_apply,
-    batch_first,
     is_plain,
     is_traced,
+    may_hold,
     native,
+    native_operator,
+    note_overwritten,
+    result_types,
 )
-from strida.torch._reductions import SUM_SQUARES
+from strida.torch._reductions import PLAIN
+from strida.torch._slopes import logarithm
 from strida.torch._writes import (
     copy,
     deliver,
+    is_functionalized,
     is_recorded,
     needs_history,
     require_destination,
@@ -49,54 +51,48 @@ def _to_tensors(op: str, tensors: Sequence[Any], beside: Any, dtype: Any = None)
     ]
 
 
-def _batches_first(info: Any, batch: BatchAxes, tensors: list[Tensor]) -> list[Tensor]:
-    return [batch_first(info, tensor, axis) for tensor, axis in zip(tensors, batch, strict=True)]
-
-
 def _reverse_axes(tensor: Tensor, first: int = 0) -> Tensor:
     return tensor.permute([*range(first), *reversed(range(first, tensor.ndim))])
-
-
-def _require_floats(operator: Operator, tensors: list[Tensor]) -> None:
-    """For a vmap rule that does not end in the operator, which would refuse other types."""
-    if not all(tensor.is_floating_point() for tensor in tensors):
-        operator([tensor.new_empty(0) for tensor in tensors])
 
 
 # ---- check_non_finite ----
 
 
-def _flag_shape(tensors: list[Tensor], *scale: Tensor) -> Tensor:
-    return tensors[0].new_empty((), dtype=torch.int32)
+def _check_vmap(call: Call, batch: Batch) -> Any:
+    (dtype,) = result_types(lambda: CHECK.kernel(call))
+    rows = [t.unsqueeze(-1).flatten(1) for t in batch.first(call.tensors, batch.axes.tensors)]
+    return (~torch.stack([row.isfinite().all(1) for row in rows]).all(0)).to(dtype)
 
 
-def _check_vmap(info: Any, batch: BatchAxes, tensors: list[Tensor]) -> Any:
-    _require_floats(CHECK, tensors)
-    rows = [tensor.unsqueeze(-1).flatten(1) for tensor in _batches_first(info, batch[0], tensors)]
-    return (~torch.stack([row.isfinite().all(1) for row in rows]).all(0)).int(), 0
+def _scale_copies(call: Call) -> tuple[Tensor, list[Tensor]]:
+    copies = [tensor.clone() for tensor in call.tensors]
+    return CHECK_AND_SCALE(copies, call.scale), copies
 
 
-CHECK: Operator = Operator(
+CHECK = native_operator(
+    "check_non_finite(Tensor[] tensors) -> Tensor",
     "check_non_finite",
-    "(Tensor[] tensors) -> Tensor",
-    lambda tensors: native(_core.check_non_finite(tensors, None, None)),
-    _flag_shape,
-    _check_vmap,
+    lambda call: (),
+    vmap=_check_vmap,
 )
-CHECK_AND_SCALE = Operator(
-    "check_non_finite_",
-    "(Tensor(a!)[] tensors, Tensor scale) -> Tensor",
-    lambda tensors, scale: native(_core.check_non_finite(tensors, scale, None)),
-    _flag_shape,
+CHECK_AND_SCALE = native_operator(
+    "check_non_finite_(Tensor(a!)[] tensors, Tensor scale) -> Tensor",
+    "check_non_finite",
+    lambda call: (),
+    vmap=None,
+)
+_SCALE_COPIES = Operator(
+    "check_non_finite_of_scaled(Tensor[] tensors, Tensor scale) -> (Tensor, Tensor[])",
+    _scale_copies,
+    _scale_copies,
+    vmap=None,
 )
 
 
-def _check_non_finite(tensors: Sequence[Any], scale: Any, out: Any) -> Tensor:
+def _check_non_finite(tensors: Sequence[Any], scale: Any, out: Any) -> Any:
     op = "check_non_finite"
     if scale is None:
-        return deliver(
-            op, CHECK([t.detach() for t in _to_tensors(op, tensors, out, torch.float)]), out
-        )
+        return deliver(op, CHECK(_to_tensors(op, tensors, out, torch.float)), out)
     if hasattr(scale, "__dlpack__"):
         scale = to_tensor(scale, f"{op}: scale")
     else:
@@ -113,21 +109,22 @@ def _check_non_finite(tensors: Sequence[Any], scale: Any, out: Any) -> Tensor:
         require_destination(tensor, f"{op}: tensors[{item}]")
     scaled = _to_tensors(op, tensors, out, torch.float)
     if out is not None:
-        require_out(out, _flag_shape(scaled), f"{op}: out")
-    return deliver(op, CHECK_AND_SCALE(scaled, scale), out)
+        require_out(out, scaled[0].new_empty((), dtype=torch.int32), f"{op}: out")
+    if not is_functionalized():
+        return deliver(op, CHECK_AND_SCALE(scaled, scale), out)
+    flag, copies = _SCALE_COPIES(scaled, scale)
+    for tensor, result in zip(scaled, copies, strict=True):
+        copy(tensor, result)
+    return deliver(op, flag, out)
 
 
 # ---- global_norm ----
 
 
-def _norm_type(tensors: list[Tensor]) -> torch.dtype:
-    return torch.float64 if any(t.dtype == torch.float64 for t in tensors) else torch.float32
-
-
 def _sums_of_squares(batches: list[Tensor]) -> Tensor:
     """One for each item. The tensors' sums are added in pairs, as the kernel adds them."""
     sums: list[Tensor] = [
-        SUM_SQUARES(t, [*range(1, t.ndim)], False, torch.float64) for t in batches
+        PLAIN["sum_squares"](t, [*range(1, t.ndim)], False, torch.float64) for t in batches
     ]
     while len(sums) > 1:
         pairs = itertools.zip_longest(sums[::2], sums[1::2])
@@ -144,9 +141,9 @@ def _error_of_root(root: Tensor, square: Tensor) -> Tensor:
     return (remainder / (2 * root)).nan_to_num(0, 0, 0)
 
 
-def _norm_vmap(info: Any, batch: BatchAxes, tensors: list[Tensor]) -> Any:
-    _require_floats(NORM, tensors)
-    batches, dtype = _batches_first(info, batch[0], tensors), _norm_type(tensors)
+def _norm_vmap(call: Call, batch: Batch) -> Any:
+    (dtype,) = result_types(lambda: NORM.kernel(call))
+    batches = batch.first(call.tensors, batch.axes.tensors)
     total, scale = _sums_of_squares(batches), None
     if dtype == torch.float64:  # Squares may overflow or vanish. The factors are the kernel's.
         scale = torch.ones_like(total).masked_fill(total < 2.0**-800, 2.0**600)
@@ -155,28 +152,40 @@ def _norm_vmap(info: Any, batch: BatchAxes, tensors: list[Tensor]) -> Any:
     is_zero = total == 0  # where the root has no gradient
     norm = total.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0)
     if scale is None:
-        return norm.to(dtype), 0
-    return (norm + _error_of_root(norm.detach(), total.detach())) / scale, 0
+        return norm.to(dtype)
+    return (norm + _error_of_root(norm.detach(), total.detach())) / scale
 
 
-def _norm_backward(ctx: Context, grad: Tensor) -> list[Tensor]:
-    norm, *tensors = ctx.saved_tensors
-    divisor = torch.where(norm == 0, 1, norm)
-    # Dividing first keeps every step within the range of the result.
-    return [(tensor.to(norm.dtype) / divisor * grad).to(tensor.dtype) for tensor in tensors]
+def _norm_backward(call: Call, grad: Tensor) -> list[Tensor]:
+    norm, limits = call.result, torch.finfo(call.result.dtype)
+    tensors = (tensor.to(norm.dtype) for tensor in call.tensors)
+    is_huge, is_tiny = norm.isinf(), norm < limits.tiny
+    if may_hold(
+        is_huge | is_tiny
+    ):  # The norm has lost digits, but any multiple has the same slope.
+        scale = torch.ones_like(norm).masked_fill(is_huge, 2.0**-64).masked_fill(is_tiny, 2.0**64)
+        scaled = [tensor * scale for tensor in tensors]
+        norm, tensors = NORM(scaled), (tensor for tensor in scaled)
+    # Dividing first keeps every step below the result. Where the norm and the gradient are both
+    # large, a power of two comes out of both, so that the quotient does not vanish.
+    unit = torch.minimum(logarithm(norm), logarithm(grad)).clamp(min=1).sub(1).floor().exp2()
+    divisor, factor = torch.where(norm == 0, 1, norm / unit), grad / unit
+    return [
+        (t / divisor * factor).to(own.dtype) for t, own in zip(tensors, call.tensors, strict=True)
+    ]
 
 
-NORM: Operator = Operator(
+NORM: Operator = native_operator(
+    "global_norm(Tensor[] tensors) -> Tensor",
     "global_norm",
-    "(Tensor[] tensors) -> Tensor",
-    lambda tensors: native(_core.global_norm(tensors, None)),
-    lambda tensors: tensors[0].new_empty((), dtype=_norm_type(tensors)),
-    _norm_vmap,
-    Gradient(lambda ctx, result, tensors: ctx.save_for_backward(result, *tensors), _norm_backward),
+    lambda call: (),
+    vmap=_norm_vmap,
+    backward=_norm_backward,
+    keeps=("tensors", "result"),
 )
 
 
-def _global_norm(tensors: Sequence[Any], out: Any) -> Tensor:
+def _global_norm(tensors: Sequence[Any], out: Any) -> Any:
     return deliver("global_norm", NORM(_to_tensors("global_norm", tensors, out, torch.float)), out)
 
 
@@ -191,63 +200,38 @@ def _split_flat(flat: Tensor, shapes: Sequence[Sequence[int]], order: str) -> li
     return [_reverse_axes(piece.view(shape[::-1])) for piece, shape in pieces]
 
 
-def _flatten_shape(tensors: list[Tensor], order: str, dtype: torch.dtype | None) -> Tensor:
-    return tensors[0].new_empty(sum(tensor.numel() for tensor in tensors), dtype=dtype)
+def _flatten_vmap(call: Call, batch: Batch) -> Any:
+    batches = batch.first(call.tensors, batch.axes.tensors)
+    rows = [
+        (t if call.order in "Cc" else _reverse_axes(t, 1)).unsqueeze(-1).flatten(1) for t in batches
+    ]
+    if any(row.dtype != (call.dtype or rows[0].dtype) for row in rows):  # to convert, or to refuse
+        rows = _split_flat(FLATTEN(rows, "C", call.dtype), [row.shape for row in rows], "C")
+    return torch.cat(rows, 1)
 
 
-def _flatten_vmap(
-    info: Any, batch: BatchAxes, tensors: list[Tensor], order: str, dtype: Any
-) -> Any:
-    batches = _batches_first(info, batch[0], tensors)
-    rows = [(t if order in "Cc" else _reverse_axes(t, 1)).unsqueeze(-1).flatten(1) for t in batches]
-    if any(row.dtype != (dtype or rows[0].dtype) for row in rows):  # to convert, or to refuse
-        rows = _split_flat(FLATTEN(rows, "C", dtype), [row.shape for row in rows], "C")
-    return torch.cat(rows, 1), 0
-
-
-def _save_flatten(ctx: Context, result: Tensor, tensors: list[Tensor], order: str, _: Any) -> None:
-    ctx.shapes, ctx.order = [tensor.shape for tensor in tensors], order
-
-
-FLATTEN: Operator = Operator(
+FLATTEN: Operator = native_operator(
+    "flatten(Tensor[] tensors, str order, ScalarType? dtype) -> Tensor",
     "flatten",
-    "(Tensor[] tensors, str order, ScalarType? dtype) -> Tensor",
-    lambda tensors, order, dtype: native(_core.flatten(tensors, order, dtype, None)),
-    _flatten_shape,
-    _flatten_vmap,
+    lambda call: [sum(tensor.numel() for tensor in call.tensors)],
+    vmap=_flatten_vmap,
     # Autograd itself converts each gradient to its tensor's type.
-    Gradient(_save_flatten, lambda ctx, grad: _split_flat(grad, ctx.shapes, ctx.order)),
+    backward=lambda call, grad: _split_flat(grad, [t.shape for t in call.tensors], call.order),
 )
 UNFLATTEN = Operator(
-    "unflatten_",
-    "(Tensor flat, Tensor(a!)[] tensors, str order) -> ()",
-    lambda flat, tensors, order: native(_core.unflatten(flat, tensors, order)),
-    lambda flat, tensors, order: None,
+    "unflatten_(Tensor flat, Tensor(a!)[] tensors, str order) -> ()",
+    lambda call: native("unflatten", *call),
+    lambda call: None,
+    vmap=None,
 )
 
 
-def _flatten(tensors: Sequence[Any], order: Any, dtype: Any, out: Any) -> Tensor:
+def _flatten(tensors: Sequence[Any], order: Any, dtype: Any, out: Any) -> Any:
     _require_order(order)
     dtype = to_dtype(dtype)
     if dtype is None and isinstance(out, Tensor):
         dtype = out.dtype
     return deliver("flatten", FLATTEN(_to_tensors("flatten", tensors, out), order, dtype), out)
-
-
-class _Overwritten(torch.autograd.Function):
-    """Tells autograd that a tensor has been overwritten with a piece."""
-
-    @staticmethod
-    def forward(ctx: Context, tensor: Tensor, piece: Tensor) -> Tensor:
-        ctx.mark_dirty(tensor)
-        return tensor
-
-    @staticmethod
-    def backward(ctx: Context, *grads: Tensor) -> Any:
-        return torch.zeros_like(grads[0]) if ctx.needs_input_grad[0] else None, grads[0]
-
-
-_note_overwritten = bare_apply(_Overwritten)
 
 
 def _unflatten(flat: Any, tensors: Sequence[Any], order: Any) -> None:
@@ -256,6 +240,8 @@ def _unflatten(flat: Any, tensors: Sequence[Any], order: Any) -> None:
     for tensor, where in zip(tensors, names, strict=True):
         require_destination(tensor, where)
     flat = to_tensor(flat, "unflatten: flat")
+    if not tensors and is_functionalized() and flat.shape == (0,):
+        return
     if not tensors or not needs_history([flat, *tensors]):
         UNFLATTEN(flat.detach(), _to_tensors("unflatten", tensors, flat), order)
         return
@@ -269,9 +255,9 @@ def _unflatten(flat: Any, tensors: Sequence[Any], order: Any) -> None:
     pieces = _split_flat(flat, [tensor.shape for tensor in tensors], order)
     if is_direct:
         with torch.no_grad():
-            native(_core.unflatten(flat, tensors, order))
+            native("unflatten", flat, tensors, order)
         for tensor, piece in zip(tensors, pieces, strict=True):
-            _note_overwritten(tensor, piece)
+            note_overwritten(tensor, lambda grad: grad, piece)
         return
     for item, tensor in enumerate(tensors):
         if tensor.dtype != flat.dtype:  # strida's conversion rounds once

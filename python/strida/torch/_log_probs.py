@@ -1,215 +1,207 @@
 """The operators behind log_probs in PyTorch: its result, and its gradients.
 
-All take the same five arguments, which describe a softmax: the logits, the temperature as a tensor
+All have the same five arguments, which describe a softmax: the logits, the temperature as a tensor
 and as a number, and the two masks. Only a second derivative makes a table of probabilities.
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from strida import _core
-from strida.torch._operator import (
-    BatchAxes,
-    Context,
-    Gradient,
-    Operator,
-    batch_first,
-    native,
-)
-from strida.torch._settings import masks_in_batch, setting_in_batch, value_of
+from strida.torch._operator import Call, Function, Operator, native, native_operator, result_types
+from strida.torch._settings import adapt_settings
 
 _SOFTMAX = "Tensor? temperature_tensor, float? temperature, Tensor? where, Tensor? bitmask"
+_TENSORS = "logits", "upstream", "temperature_tensor", "where", "bitmask", "ids"
 # Reasoned: enough logits to fill a GPU, and a table of only 16 MB.
 _BLOCK_ELEMENTS = 1 << 22
 
 
-def result_type(logits: Tensor) -> torch.dtype:
-    return torch.float64 if logits.dtype == torch.float64 else torch.float32
+def _softmax(call: Call) -> tuple[Any, ...]:
+    return call.logits, call.temperature_tensor, call.temperature, call.where, call.bitmask
 
 
-def _in_batch(info: Any, batch: BatchAxes, logits: Tensor, *arguments: Any) -> list[Any]:
-    """The five arguments of a softmax, and any tensors after them, with the batch first."""
-    temperatures, temperature, where, bitmask, *others = arguments
-    logits = batch_first(info, logits, batch[0])
-    return [
-        logits,
-        setting_in_batch(info, temperatures, batch[1], logits),
-        temperature,
-        *masks_in_batch(info, batch[3:5], logits, where, bitmask),
-        *(batch_first(info, other, batch[5 + i]) for i, other in enumerate(others)),
-    ]
-
-
-def _save(ctx: Context, *arguments: Any) -> None:
-    """Takes the five arguments of a softmax, and any more tensors."""
-    logits, temperatures, ctx.temperature, *rest = arguments
-    tensors = logits, temperatures, *rest
-    # Autograd refuses to keep what was made in inference mode, as a server's ids are.
-    ctx.save_for_backward(
-        *(t.clone() if t is not None and t.is_inference() else t for t in tensors)
-    )
-
-
-def _saved(ctx: Context) -> tuple[Any, ...]:
-    """The arguments of the softmax as one list, and then the other tensors."""
-    logits, temperatures, where, bitmask, *others = ctx.saved_tensors
-    return [logits, temperatures, ctx.temperature, where, bitmask], *others
-
-
-def _columns(per_id: Tensor, logits: Tensor) -> Tensor:
+def _columns(per_id: Tensor, call: Call) -> Tensor:
     """With an axis for the ids of a row, if it has none."""
-    return per_id if per_id.ndim == logits.ndim else per_id.unsqueeze(-1)
+    return per_id if per_id.ndim == call.logits.ndim else per_id.unsqueeze(-1)
 
 
-def _over_temperature(numerator: Tensor, softmax: Sequence[Any]) -> Tensor:
+def _over_temperature(numerator: Tensor, call: Call) -> Tensor:
     """`numerator` has the logits' rank."""
-    _, temperatures, temperature, *_ = softmax
-    if temperatures is None:
-        return numerator / float(1 if temperature is None else temperature)
-    divisor: Tensor = temperatures.to(numerator.device, numerator.dtype).unsqueeze(-1)
+    if call.temperature_tensor is None:
+        return numerator / float(1 if call.temperature is None else call.temperature)
+    divisor: Tensor = call.temperature_tensor.to(numerator.device, numerator.dtype).unsqueeze(-1)
     return numerator / divisor
 
 
-def _like_temperature(terms: Tensor, softmax: Sequence[Any]) -> Tensor:
+def _like_temperature(terms: Tensor, call: Call) -> Tensor | None:
     """Adds up terms of the logits' rank, over all that share a temperature."""
-    temperatures = softmax[1]
+    temperatures = call.temperature_tensor
+    if temperatures is None:
+        return None
     return (terms.sum(-1) if temperatures.ndim else terms.sum()).to(temperatures)
 
 
-def _table(softmax: Sequence[Any]) -> tuple[Tensor, Tensor]:
+def _table(call: Call) -> tuple[Tensor, Tensor]:
     """All the probabilities, and their logarithms. Both are 0 for a token that is dropped."""
-    logits = softmax[0]
+    logits = call.logits
     every = torch.arange(logits.shape[-1], device=logits.device).expand(logits.shape)
-    table = LOG_PROBS(*softmax, every)
+    table = LOG_PROBS(*_softmax(call), every)
     return table.exp(), torch.where(table == -math.inf, 0, table)
 
 
 # ---- The result ----
 
 
-def _kernel(logits: Tensor, temperatures: Any, temperature: Any, *arguments: Any) -> Any:
-    *masks, ids = arguments
-    return native(_core.log_probs(logits, ids, value_of(temperatures, temperature), *masks, None))
+def _varies(call: Call) -> Tensor:
+    """For each id, whether its log-probability depends on the temperature."""
+    ids = _columns(call.ids, call)
+    varies: Tensor = (ids.long() >= 0) & (LOG_PROBS(*_softmax(call), ids) != -math.inf)
+    return varies
 
 
-def _backward(ctx: Context, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
-    softmax, ids, *result = _saved(ctx)
-    of_logits = of_temperature = None
-    if ctx.needs_input_grad[0]:
-        logits, temperatures, *rest = softmax
-        of_logits = _LOGITS_GRADIENT(logits, grad, temperatures, *rest, ids)
-    if ctx.needs_input_grad[1]:
-        # A log-probability changes with the temperature by -(itself + the entropy) / temperature.
-        ids, grad, chosen = (_columns(each, softmax[0]) for each in (ids, grad, *result))
-        varies = (ids.long() >= 0) & (chosen != -math.inf)
-        excess = torch.where(varies, chosen + _ENTROPY(*softmax).unsqueeze(-1), 0)
-        terms = torch.where(varies, _over_temperature(-grad * excess, softmax), 0)
-        of_temperature = _like_temperature(terms, softmax)
-    return of_logits, of_temperature
+def _backward(call: Call, grad: Tensor) -> list[Tensor | None]:
+    logits, *rest = _softmax(call)
+    of_logits = _LOGITS_GRADIENT(logits, grad, *rest, call.ids) if call.needs[0] else None
+    if not call.needs[1]:
+        return [of_logits, None]
+    # A log-probability changes with the temperature by -(its excess) / temperature.
+    excess, varies = _EXCESS(logits, *rest, _columns(call.ids, call)), _varies(call)
+    terms = _over_temperature(-_columns(grad, call) * torch.where(varies, excess, 0), call)
+    return [of_logits, _like_temperature(torch.where(varies, terms, 0), call)]
 
 
-def _save_log_probs(ctx: Context, result: Tensor, *arguments: Any) -> None:
-    """The result is kept only for a temperature that is learned, so others may write to it."""
-    _save(ctx, *arguments, *[result] * ctx.needs_input_grad[1])
-
-
-LOG_PROBS: Operator = Operator(
+LOG_PROBS: Operator = native_operator(
+    f"log_probs(Tensor logits, {_SOFTMAX}, Tensor ids) -> Tensor",
     "log_probs",
-    f"(Tensor logits, {_SOFTMAX}, Tensor ids) -> Tensor",
-    _kernel,
-    lambda logits, *arguments: logits.new_empty(arguments[-1].shape, dtype=result_type(logits)),
-    lambda *arguments: (LOG_PROBS(*_in_batch(*arguments)), 0),
-    Gradient(_save_log_probs, _backward),
+    lambda call: call.ids.shape,
+    adapt_settings,
+    backward=_backward,
+    keeps=_TENSORS,
 )
 
 
 # ---- The gradient by the logits: (upstream at the ids - softmax * its sum) / temperature ----
 
 
-def _gradient_kernel(logits: Tensor, upstream: Tensor, *arguments: Any) -> Any:
-    temperatures, temperature, *masks, ids = arguments
-    setting = value_of(temperatures, temperature)
-    return native(_core.log_probs_gradient(logits, ids, upstream, setting, *masks))
+def _gradient_backward(call: Call, grad: Tensor) -> list[Tensor | None]:
+    probabilities, logarithms = _table(call)
+    ids = _columns(call.ids, call).long()
+    weights = torch.where(ids < 0, 0, _columns(call.upstream, call))
 
-
-def _gradient_vmap(
-    info: Any, batch: BatchAxes, logits: Tensor, upstream: Tensor, *rest: Any
-) -> Any:
-    logits, *others = _in_batch(info, [batch[0], *batch[2:]], logits, *rest)
-    return _LOGITS_GRADIENT(logits, batch_first(info, upstream, batch[1]), *others), 0
-
-
-def _gradient_backward(ctx: Context, grad: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-    softmax, ids, upstream = _saved(ctx)
-    logits, _, _, where, bitmask = softmax
-    probabilities, logarithms = _table(softmax)
-    ids = _columns(ids, logits).long()
-    weights = torch.where(ids < 0, 0, _columns(upstream, logits))
-
-    grad = grad.to(upstream.dtype)
+    grad = grad.to(call.upstream.dtype)
     mean = (probabilities * grad).sum(-1, keepdim=True)
     flat = grad.new_zeros(()).expand(grad.shape)
-    is_present = LOG_PROBS(flat, None, 1.0, where, bitmask, ids) > -math.inf
+    is_present = LOG_PROBS(flat, None, 1.0, call.where, call.bitmask, ids) > -math.inf
     at_ids = torch.where(is_present, grad.gather(-1, ids.clamp(min=0)), 0)
-    of_upstream = _over_temperature(torch.where(ids < 0, 0, at_ids - mean), softmax)
+    of_upstream = _over_temperature(torch.where(ids < 0, 0, at_ids - mean), call)
     of_scaled = -weights.sum(-1, keepdim=True) * probabilities * (grad - mean)
-    of_logits = _over_temperature(_over_temperature(of_scaled, softmax), softmax)
+    of_logits = _over_temperature(_over_temperature(of_scaled, call), call)
     of_temperature = None
-    if ctx.needs_input_grad[2]:
-        terms = _over_temperature(weights * of_upstream, softmax), of_logits * logarithms
-        of_temperature = -_like_temperature(torch.cat(terms, -1), softmax)
-    return of_logits.to(logits.dtype), of_upstream.reshape(upstream.shape), of_temperature
+    if call.needs[2]:
+        terms = _over_temperature(weights * of_upstream, call), of_logits * logarithms
+        of_temperature = _like_temperature(-torch.cat(terms, -1), call)
+    return [
+        of_logits.to(call.logits.dtype),
+        of_upstream.reshape(call.upstream.shape),
+        of_temperature,
+    ]
 
 
-_LOGITS_GRADIENT: Operator = Operator(
-    "log_probs_backward",
-    f"(Tensor logits, Tensor upstream, {_SOFTMAX}, Tensor ids) -> Tensor",
-    _gradient_kernel,
-    lambda logits, *arguments: logits.new_empty(logits.shape),
-    _gradient_vmap,
-    Gradient(
-        lambda ctx, result, logits, upstream, *rest: _save(ctx, logits, *rest, upstream),
-        _gradient_backward,
-    ),
+_LOGITS_GRADIENT: Operator = native_operator(
+    f"log_probs_backward(Tensor logits, Tensor upstream, {_SOFTMAX}, Tensor ids) -> Tensor",
+    "log_probs_gradient",
+    lambda call: call.logits.shape,
+    adapt_settings,
+    backward=_gradient_backward,
+    keeps=_TENSORS,
 )
 
 
-# ---- The entropy of each row, for the gradient by the temperature ----
+def scaled_softmax(rows: Tensor, where: Tensor | None, factors: Tensor) -> Tensor:
+    """The softmax of each row of a matrix, times its factor, in the rows' type.
+
+    That is the gradient of -factor * (the first log-probability), but for the first token itself.
+    """
+    factors = factors.to(torch.float64 if rows.dtype == torch.float64 else torch.float32)
+    first = torch.full_like(factors, torch.sym_min(0, rows.shape[1] - 1), dtype=torch.int64)
+    result: Tensor = _LOGITS_GRADIENT(rows, -factors, None, None, where, None, first)
+    result[:, :1] = LOG_PROBS(rows, None, None, where, None, first).exp() * factors
+    return result
 
 
-def _entropy_kernel(*softmax: Any) -> Tensor:
-    """Halves the rows until their table is small."""
-    logits, temperatures, temperature, where, bitmask = softmax
-    rows = list(logits.shape[:-1])
+# ---- For the gradient by the temperature. These go over blocks of rows, whose table is small ----
+
+
+def _in_blocks(function: Function, call: Call) -> Tensor:
+    logits = call.logits
     if logits.numel() <= max(_BLOCK_ELEMENTS, logits.shape[-1]):
-        probabilities, logarithms = _table(softmax)
-        return -(probabilities * logarithms).sum(-1)
-    axis = rows.index(max(rows))
-    where = None if where is None else where.expand(logits.shape)
-    halves = (
-        each.tensor_split(2, axis) if isinstance(each, Tensor) and each.ndim else (each, each)
-        for each in (logits, temperatures, temperature, where, bitmask)
+        result: Tensor = function(call)
+        return result
+    axis = logits.shape.index(max(logits.shape[:-1]))
+    call = call._replace(where=None if call.where is None else call.where.expand(logits.shape))
+    halves = (a.tensor_split(2, axis) if isinstance(a, Tensor) and a.ndim else (a, a) for a in call)
+    return torch.cat([_in_blocks(function, call._make(h)) for h in zip(*halves, strict=True)], axis)
+
+
+def _define_in_blocks(
+    schema: str, function: Function, extents: Function, backward: Function
+) -> Operator:
+    def shape(call: Call) -> Any:
+        ids = call.logits.new_empty(call.logits.shape, dtype=torch.int64)
+        (dtype,) = result_types(lambda: native("log_probs", call.logits, ids))
+        return call.logits.new_empty(extents(call), dtype=dtype)
+
+    kernel = lambda call: _in_blocks(function, call)  # noqa: E731
+    return Operator(schema, kernel, shape, backward=backward, keeps=_TENSORS)
+
+
+def _entropy(call: Call) -> Tensor:
+    probabilities, logarithms = _table(call)
+    return -(probabilities * logarithms).sum(-1)
+
+
+def _entropy_backward(call: Call, grad: Tensor) -> list[Any]:
+    probabilities, logarithms = _table(call)
+    entropy = -(probabilities * logarithms).sum(-1, keepdim=True)
+    of_logits = _over_temperature(
+        -grad.unsqueeze(-1) * probabilities * (logarithms + entropy), call
     )
-    return torch.cat([_entropy_kernel(*half) for half in zip(*halves, strict=True)], axis)
+    return [of_logits.to(call.logits.dtype), _like_temperature(-of_logits * logarithms, call)]
 
 
-def _entropy_backward(ctx: Context, grad: Tensor) -> tuple[Tensor, Tensor]:
-    softmax, entropy = _saved(ctx)
-    probabilities, logarithms = _table(softmax)
-    of_scaled = -grad.unsqueeze(-1) * probabilities * (logarithms + entropy.unsqueeze(-1))
-    of_logits = _over_temperature(of_scaled, softmax)
-    return of_logits.to(softmax[0].dtype), -_like_temperature(of_logits * logarithms, softmax)
+def _excess(call: Call) -> Tensor:
+    """How far each id's logit lies above the expected logit, over the temperature.
+
+    That is its log-probability plus the entropy, but those cancel where the softmax is nearly flat.
+    """
+    if call.logits.shape[-1] == 0:
+        return LOG_PROBS.kernel(call)  # type: ignore[no-any-return]
+    probabilities = _table(call)[0]
+    halves = call.logits.to(probabilities.dtype) / 2  # so that no difference overflows
+    best = torch.where(probabilities > 0, halves, -math.inf).amax(-1, keepdim=True)
+    gaps = torch.where(halves == best, 0, halves - best)
+    expected = (probabilities * torch.where(probabilities > 0, gaps, 0)).sum(-1, keepdim=True)
+    return 2 * _over_temperature(gaps.gather(-1, call.ids.long().clamp(min=0)) - expected, call)
 
 
-_ENTROPY: Operator = Operator(
-    "log_probs_entropy",
-    f"(Tensor logits, {_SOFTMAX}) -> Tensor",
-    _entropy_kernel,
-    lambda logits, *arguments: logits.new_empty(logits.shape[:-1], dtype=result_type(logits)),
-    lambda *arguments: (_ENTROPY(*_in_batch(*arguments)), 0),
-    Gradient(lambda ctx, result, *softmax: _save(ctx, *softmax, result), _entropy_backward),
+def _excess_backward(call: Call, grad: Tensor) -> list[Any]:
+    pairs = zip(_backward(call, grad), _entropy_backward(call, grad.sum(-1)), strict=True)
+    return [None if first is None else first + second for first, second in pairs]
+
+
+_EXCESS = _define_in_blocks(
+    f"log_probs_excess(Tensor logits, {_SOFTMAX}, Tensor ids) -> Tensor",
+    _excess,
+    lambda call: call.ids.shape,
+    _excess_backward,
+)
+# Stored programs call it.
+_define_in_blocks(
+    f"log_probs_entropy(Tensor logits, {_SOFTMAX}) -> Tensor",
+    _entropy,
+    lambda call: call.logits.shape[:-1],
+    _entropy_backward,
 )

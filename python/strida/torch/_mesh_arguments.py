@@ -11,18 +11,19 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from strida import _arrays, _core, _indices
+from strida import _arrays, _indices
 from strida.torch._arguments import (
     NESTINGS,
     NUMBERS,
     invalid,
     to_axis,
     to_integers,
+    to_mode,
     to_number,
     to_tensor,
     upload,
 )
-from strida.torch._operator import Operator, native
+from strida.torch._operator import Call, Operator, native
 
 # The axes, their vectors, `batched` and `mode`: the arguments that every mesh operator has.
 Mesh = tuple[list[int], list[Tensor], bool, str]
@@ -31,45 +32,43 @@ Mesh = tuple[list[int], list[Tensor], bool, str]
 _SLICE_LIMIT = 2**31
 
 
-def _mask_positions_kernel(mask: Tensor, extent: int, where: str) -> Tensor:
-    positions = _indices.mask_positions(mask.numpy(), extent, where)
+def _mask_positions_kernel(call: Call) -> Tensor:
+    positions = _indices.mask_positions(call.mask.numpy(), call.extent, call.where)
     return torch.from_numpy(np.ascontiguousarray(positions))
 
 
-def _mask_positions_shape(mask: Tensor, extent: int, where: str) -> Tensor:
+def _mask_positions_shape(call: Call) -> Any:
     count = torch.library.get_ctx().new_dynamic_size()
-    return mask.new_empty((*mask.shape[:-1], count), dtype=torch.int64)
+    return call.mask.new_empty((*call.mask.shape[:-1], count), dtype=torch.int64)
 
 
 MASK_POSITIONS = Operator(
-    "mask_positions",
-    "(Tensor mask, SymInt extent, str where) -> Tensor",
+    "mask_positions(Tensor mask, SymInt extent, str where) -> Tensor",
     _mask_positions_kernel,
     _mask_positions_shape,
+    vmap=None,
 )
 
 
-def _pack_numbers_shape(numbers: list[complex], dtype: torch.dtype, op: str) -> Tensor:
-    return torch.empty(len(numbers), dtype=dtype, device="cpu")
+def _pack_numbers_shape(call: Call) -> Tensor:
+    return torch.empty(len(call.numbers), dtype=call.dtype, device="cpu")
 
 
-def _pack_numbers_kernel(numbers: list[complex], dtype: torch.dtype, op: str) -> Tensor:
+def _pack_numbers_kernel(call: Call) -> Tensor:
     """A vector in host memory, rounded and checked as the `values` of a direct call are."""
-    packed = _pack_numbers_shape(numbers, dtype, op)
+    packed, numbers = _pack_numbers_shape(call), call.numbers
     try:
-        native(
-            _core.mesh_set(packed, {}, numbers[0] if len(numbers) == 1 else numbers, False, "raise")
-        )
+        native("mesh_set", packed, {}, numbers[0] if len(numbers) == 1 else numbers, False, "raise")
     except (TypeError, ValueError) as error:
-        raise type(error)(str(error).replace("mesh_set", op, 1)) from None
+        raise type(error)(str(error).replace("mesh_set", call.op, 1)) from None
     return packed
 
 
 PACK_NUMBERS = Operator(
-    "pack_numbers",
-    "(Scalar[] numbers, ScalarType dtype, str op) -> Tensor",
+    "pack_numbers(Scalar[] numbers, ScalarType dtype, str op) -> Tensor",
     _pack_numbers_kernel,
     _pack_numbers_shape,
+    vmap=None,
 )
 
 
@@ -121,9 +120,7 @@ def _to_vector(x: Tensor, axis: int, value: Any, where: str) -> Tensor:
 
 def to_mesh(x: Tensor, index: Any, batched: Any, mode: Any, op: str) -> tuple[Tensor, Mesh]:
     """Gives the view of x that the slices and ranges leave, and the index into that view."""
-    rank, batched = x.ndim, bool(batched)
-    if not isinstance(mode, str) or mode not in ("raise", "skip"):
-        raise invalid("mode", mode)
+    rank, batched, mode = x.ndim, bool(batched), to_mode(mode)
     if not (isinstance(index, dict) or hasattr(index, "items")) or (batched and rank == 0):
         raise invalid("index", "anything but a mapping from x's axes")
     seen, axes, vectors = [0] if batched else [], [], []

@@ -1,34 +1,36 @@
 """An operator of `torch.ops.strida`, and the routes by which a call reaches its kernel."""
 
+import collections
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, is_grad_enabled
-from torch._C._functorch import TransformType
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch.compiler import is_dynamo_compiling
 
-from strida import _core
+from strida import _core, _pytorch
+from strida.torch._batches import Batch, whole_batch
 
-Context = Any
+# An operator's arguments, as a named tuple. `call.run(**changes)` makes the call, with changes.
+Call = Any
 Function = Callable[..., Any]
-# For each argument, the axis of vmap's batch in it, or None; for a list of tensors, a list of such.
-BatchAxes = Sequence[Any]
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
-_TENSOR_TYPES = ("Tensor", "Optional[Tensor]")
-_OPERATORS: dict[str, "Operator"] = {}
+_SYMBOLS = (torch.SymInt, torch.SymFloat)
+_LIBRARY = torch.library.Library("strida", "DEF")
 
 
-class NoMemoryError(TypeError):
+class _NoMemoryError(TypeError):
     """The native module cannot read some tensor of a call, which therefore needs the dispatcher."""
 
 
-def native(result: Any) -> Any:
-    """The result of a function of the native module, which has made a direct call's checks."""
+def native(name: str, *arguments: Any) -> Any:
+    """Runs a function of the native module, which makes a direct call's checks."""
+    result = getattr(_core, name)(*arguments)
     if result is NotImplemented:
-        raise NoMemoryError("expected tensors with memory on one device, got one without")
+        raise _NoMemoryError("expected tensors with memory on one device, got one without")
     return result
 
 
@@ -44,117 +46,203 @@ def in_transform() -> bool:
     return bool(torch._C._are_functorch_transforms_active())
 
 
-def batch_first(info: Any, tensor: Tensor, axis: int | None) -> Tensor:
-    """For vmap rules. A tensor that the batch shares is repeated without a copy."""
-    if axis is None:
-        return tensor.expand(info.batch_size, *tensor.shape)
-    return tensor.movedim(axis, 0) if axis else tensor
+def may_hold(flags: Tensor) -> bool:
+    """False spares the work for a rare case. Only on the CPU does it cost no wait to look."""
+    return is_traced() or not (is_plain(flags) and flags.is_cpu) or bool(flags.any())
 
 
-def batch_broadcast(tensor: Tensor | None, axis: int | None, rank: int) -> Tensor | None:
-    """For vmap rules: makes a mask or the like broadcast to a batch-first tensor of this rank."""
-    if tensor is None or axis is None:
+def listed(argument: Any) -> list[Any]:
+    return argument if isinstance(argument, list) else [argument]
+
+
+def _each_tensor(function: Callable[[Any], Any], value: Any, kind: Any = Tensor) -> Any:
+    if isinstance(value, list):
+        return [_each_tensor(function, item, kind) for item in value]
+    return function(value) if isinstance(value, kind) else value
+
+
+class Unkept(NamedTuple):
+    """What the backward pass knows of a tensor that was not kept for it."""
+
+    shape: torch.Size
+    dtype: torch.dtype
+    device: torch.device
+
+
+class _Function(torch.autograd.function._SingleLevelFunction):
+    """An autograd.Function that leaves the transforms of torch.func to the dispatcher."""
+
+    apply: Function
+    _compiled_autograd_key = staticmethod(torch.autograd.Function._compiled_autograd_key)
+
+
+class _Recorded(_Function):
+    """Takes the inputs, and then the call and the function that makes it, as a pair."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        call, run = inputs[-1]
+        result, keeps, kept = run(call), call.operator.keeps, []
+        if result is inputs[0]:
+            ctx.mark_dirty(result)
+
+        def keep(tensor: Tensor) -> Any:
+            # Autograd refuses to keep what was made in inference mode, as a server's ids are.
+            kept.append(tensor.clone() if tensor.is_inference() else tensor)
+            return ...
+
+        names = keeps(call) if callable(keeps) else keeps
+        ctx.call_type, ctx.arguments = type(call), list(call)
+        for place, name in call.operator.tensor_arguments:
+            note = keep if name in names else lambda t: Unkept(t.shape, t.dtype, t.device)
+            ctx.arguments[place] = _each_tensor(note, call[place])
+        if "result" in names:
+            kept.append(result[-1] if isinstance(result, tuple) else result)
+        ctx.save_for_backward(*kept)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        arguments, kept = list(ctx.arguments), iter(ctx.saved_tensors)
+        for place, _ in ctx.call_type.operator.tensor_arguments:
+            arguments[place] = _each_tensor(lambda _: next(kept), arguments[place], type(...))
+        call = ctx.call_type(*arguments)
+        call.needs, call.result = ctx.needs_input_grad, next(kept, None)
+        found = call.operator.backward(call, *grads)
+        return *found, *[None] * (len(call.needs) - len(found))
+
+
+class _Written(_Function):
+    @staticmethod
+    def forward(ctx: Any, tensor: Tensor, backward: Function, source: Tensor) -> Tensor:
+        ctx.rule = backward
+        ctx.mark_dirty(tensor)
         return tensor
-    return tensor.movedim(axis, 0)[(slice(None), *[None] * (rank - tensor.ndim))]
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        return (
+            torch.zeros_like(grads[0]) if ctx.needs_input_grad[0] else None,
+            None,
+            ctx.rule(*grads),
+        )
 
 
-def bare_apply(function: type[torch.autograd.Function]) -> Function:
-    """`function.apply`, without what older releases do first for the transforms of torch.func."""
-    apply: Function = super(torch.autograd.Function, function).apply  # type: ignore[misc]
-    return apply
+# Takes a tensor that has been overwritten, the rule for its source's gradient, and that source.
+note_overwritten = _Written.apply
 
 
-class Gradient(NamedTuple):
-    """Its formulas use differentiable operators, and never depend on the order of atomic additions.
-
-    Attributes:
-        save: Takes the context, the result and the arguments, and keeps what `backward` needs.
-        backward: Takes the context and the results' gradients, and gives those of the first inputs.
-        results: How many results, from the first, `backward` takes the gradients of.
-    """
-
-    save: Callable[..., None]
-    backward: Callable[..., Sequence[Tensor | None]]
-    results: int = 1
+def _refuse_gradient(grad: Tensor) -> None:
+    raise RuntimeError(
+        "strida: a write that was traced without gradients has none; export the program with "
+        "gradients enabled"
+    )
 
 
 class Operator:
-    """Registers an operator. Exported programs hold its name and its schema, so neither may change.
+    """Registers an operator. Exported programs hold its schema, so that may never change.
 
     Its inputs are the tensors that its arguments begin with, or its first argument if that is a
-    list of tensors. Only they can have gradients.
+    list of tensors. Only they can have gradients. Each rule takes a Call first.
 
     Args:
         kernel: Runs it on tensors that have memory.
-        shape: Gives an empty result for fake and meta tensors, whose extents may be symbolic. It
-            checks only what that result depends on.
-        vmap: Takes vmap's `info`, the BatchAxes and the arguments, and gives the result and its
-            batch axis. Autograd sees what it does.
+        shape: Gives an empty result for fake and meta tensors, whose extents may be symbolic.
+        vmap: Also takes the Batch, and gives the result with the batch first. Autograd sees what
+            it does.
+        backward: Also takes the results' gradients, and gives those of the first inputs. The call
+            has `needs`, which says for each input whether it needs one. Its formulas use
+            differentiable operators, and never depend on the order of atomic additions.
+        keeps: Names the tensors that `backward` reads, so that the caller may go on to overwrite
+            the others, which are Unkept. "result" is the last result.
+        fixed: Values that the rules find in a call, though the schema has no argument for them.
     """
 
     def __init__(
         self,
-        name: str,
         schema: str,
         kernel: Function,
         shape: Function,
-        vmap: Function | None = None,
-        gradient: Gradient | None = None,
+        vmap: Function | None = whole_batch,
+        backward: Function | None = None,
+        keeps: tuple[str, ...] | Callable[[Call], tuple[str, ...]] = (),
+        **fixed: Any,
     ) -> None:
-        self.name, self.vmap, self.gradient, self._kernel = name, vmap, gradient, kernel
-        parameters = torch._C.parse_schema(name + schema).arguments
+        self.kernel, self.backward, self.keeps, self.fixed = kernel, backward, keeps, fixed
+        parsed = torch._C.parse_schema(schema)
+        self.name, parameters = parsed.name, parsed.arguments
         types = [str(parameter.type) for parameter in parameters]
+        self.tensor_arguments = [
+            (i, p.name) for i, p in enumerate(parameters) if "Tensor" in types[i]
+        ]
+        self._written = [i for i, p in enumerate(parameters) if p.alias_info is not None]
+        self.takes_axes = "Optional[List[int]]" in types
         self._takes_list = types[0] == "List[Tensor]"
-        self._input_count = len(list(itertools.takewhile(_TENSOR_TYPES.__contains__, types)))
-        written = [p.name for p in parameters if p.alias_info is not None and p.alias_info.is_write]
-
-        defined = torch.library.custom_op(
-            f"strida::{name}", kernel, mutates_args=written, schema=schema
+        self._input_count = len(
+            [*itertools.takewhile(lambda t: "Tensor" in t and "List" not in t, types)]
         )
-        defined.register_fake(shape)
-        if vmap is not None:
-            defined.register_vmap(vmap)
-        if gradient is not None:
-            self._register_gradient(defined, gradient)
-        self.dispatched = getattr(torch.ops.strida, name)
-        _OPERATORS[name] = self
 
-    def _register_gradient(self, defined: Any, gradient: Gradient) -> None:
-        save, backward, results = gradient
-        kernel, takes_list = self._kernel, self._takes_list
-
-        def setup_context(ctx: Context, inputs: Any, output: Any) -> None:
-            save(ctx, output, *inputs)
-
-        def for_each_argument(ctx: Context, *grads: Tensor) -> tuple[Any, ...]:
-            found = backward(ctx, *grads[:results])
-            leading = [list(found)] if takes_list else found
-            rest = ctx.needs_input_grad[len(leading) :]
-            return *leading, *([None] * len(n) if isinstance(n, list) else None for n in rest)
-
-        defined.register_autograd(for_each_argument, setup_context=setup_context)
-
-        def run_and_save(ctx: Context, *inputs_then_arguments: Any) -> Any:
-            arguments = inputs_then_arguments[-1]
-            result = kernel(*arguments)
-            save(ctx, result, *arguments)
-            return result
-
-        def for_each_input(ctx: Context, *grads: Tensor) -> tuple[Any, ...]:
-            found = backward(ctx, *grads[:results])
-            return *found, *[None] * (len(ctx.needs_input_grad) - len(found))
-
-        methods = {"forward": staticmethod(run_and_save), "backward": staticmethod(for_each_input)}
+        self.names = [parameter.name for parameter in parameters]
+        fields: Any = collections.namedtuple("fields", self.names)  # type: ignore[misc]
+        methods = {"operator": self, "run": lambda call, **changes: self(*call._replace(**changes))}
+        self.call = make = type("Call", (fields,), methods | fixed)
         title = "Strida" + self.name.title().replace("_", "")
-        self._record = bare_apply(type(title, (torch.autograd.Function,), methods))
+        self._apply = type(title, (_Recorded,), {}).apply  # type: ignore[attr-defined]
+
+        def map_over(info: Any, axes: Any, *arguments: Any) -> Any:
+            result = vmap(make(*arguments), Batch(info.batch_size, make(*axes)))  # type: ignore[misc]
+            return result, None if result is None else 0
+
+        _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
+        _LIBRARY.impl(self.name, self._under_autograd, "Autograd", with_keyset=True)
+        self._dispatched = op = getattr(torch.ops.strida, self.name).default
+        torch.library.register_kernel(op, None, lambda *given: kernel(make(*given)), lib=_LIBRARY)
+        torch.library.register_fake(op, lambda *given: shape(make(*given)), lib=_LIBRARY)
+        if vmap is not None:
+            torch.library.register_vmap(op, map_over, lib=_LIBRARY)
+
+    def _inputs(self, arguments: Any) -> Any:
+        return arguments[0] if self._takes_list else arguments[: self._input_count]
+
+    def record(self, run: Function, *arguments: Any) -> Any:
+        """Has `run` make the call, and gives its result this operator's gradient."""
+        return self._apply(*self._inputs(arguments), (self.call(*arguments), run))
+
+    def _under_autograd(self, keys: Any, *arguments: Any) -> Any:
+        """torch.func cannot use the gradients that torch.library registers. This works as those of
+        PyTorch's own operators do: it records for one transform, and then goes on to the next."""
+
+        def run(call: Any) -> Any:
+            with torch._C._AutoDispatchBelowAutograd():
+                return self._dispatched.redispatch(keys & torch._C._after_autograd_keyset, *call)
+
+        def run_for_outer_transforms(call: Call) -> Any:
+            with torch.enable_grad(), _pytorch.forward_ad._set_fwd_grad_enabled(True):
+                return run(call)
+
+        tensors = [
+            t for i, _ in self.tensor_arguments for t in listed(arguments[i]) if t is not None
+        ]
+        recorded = [t for t in tensors if t.requires_grad] if is_grad_enabled() else []
+        if self.backward is not None and _pytorch.forward_ad._current_level >= 0:
+            for tensor in tensors:
+                _pytorch.refuse_tangent(tensor, self.name)
+        with enable_single_level_autograd_function():
+            if recorded and self.backward is not None:
+                return self.record(run_for_outer_transforms if in_transform() else run, *arguments)
+            with torch.set_grad_enabled(is_grad_enabled() and not recorded):
+                result = run(arguments)
+            for tensor in [t for place in self._written for t in listed(arguments[place])]:
+                torch.autograd.graph.increment_version(tensor)
+                if recorded and not is_leaf_or_its_view(tensor) and tensor.dtype != torch.int64:
+                    note_overwritten(tensor, _refuse_gradient, recorded[0])
+            return result
 
     def __call__(self, *arguments: Any) -> Any:
         """The dispatcher costs ten times what a small kernel does, so plain tensors go round it."""
         if not is_dynamo_compiling() and not _core.is_watched():
-            inputs = arguments[0] if self._takes_list else arguments[: self._input_count]
-            may_record = self.gradient is not None and is_grad_enabled()
-            is_recorded = False
-            for tensor in inputs:
+            may_record, is_recorded = is_grad_enabled(), False
+            for tensor in self._inputs(arguments):
                 if type(tensor) not in _PLAIN_TYPES:
                     if tensor is None:
                         continue
@@ -162,58 +250,53 @@ class Operator:
                 is_recorded = is_recorded or (may_record and tensor.requires_grad)
             else:
                 try:
-                    if is_recorded:
-                        return self._record(*inputs, arguments)
-                    return self._kernel(*arguments)
-                except NoMemoryError:
+                    if not is_recorded:
+                        return self.kernel(self.call(*arguments))
+                    if self.backward is not None:
+                        return self.record(self.kernel, *arguments)
+                    with torch.no_grad():
+                        return self.kernel(self.call(*arguments))
+                except _NoMemoryError:
                     pass
-        if self.gradient is not None and in_transform():
-            return _call_in_transform(self.name, *arguments)
-        return self.dispatched(*arguments)
+        return self._dispatched(*arguments)
 
 
-class _Spread:
-    """torch.func cannot see into lists, so their items travel as arguments of their own."""
-
-    def __init__(self, operator: Operator, arguments: Sequence[Any]) -> None:
-        self.operator = operator
-        self._sizes = [len(a) if isinstance(a, list) else None for a in arguments]
-
-    def gather(self, items: Sequence[Any]) -> list[Any]:
-        rest = iter(items)
-        return [next(rest) if n is None else [next(rest) for _ in range(n)] for n in self._sizes]
+def is_leaf_or_its_view(tensor: Tensor) -> bool:
+    """Of a leaf that requires grad."""
+    base = tensor if tensor._base is None else tensor._base
+    return base.requires_grad and base.is_leaf
 
 
-class _Transformable(torch.autograd.Function):
-    """torch.func cannot use the gradients that torch.library registers."""
-
-    @staticmethod
-    def forward(*inputs: Any) -> Any:
-        *items, spread = inputs
-        return spread.operator.dispatched(*spread.gather(items))
-
-    @staticmethod
-    def setup_context(ctx: Context, inputs: tuple[Any, ...], output: Any) -> None:
-        *items, spread = inputs
-        ctx.gradient = spread.operator.gradient
-        ctx.gradient.save(ctx, output, *spread.gather(items))
-
-    @staticmethod
-    def backward(ctx: Context, *grads: Tensor) -> Any:
-        leading = ctx.gradient.backward(ctx, *grads[: ctx.gradient.results])
-        return *leading, *[None] * (len(ctx.needs_input_grad) - len(leading))
-
-    @staticmethod
-    def vmap(info: Any, in_dims: BatchAxes, *inputs: Any) -> Any:
-        *items, spread = inputs
-        return spread.operator.vmap(info, spread.gather(in_dims), *spread.gather(items))
+def result_types(run: Callable[[], Any]) -> list[torch.dtype]:
+    """Of the native call that `run` makes, from the library's query. The tensors need no memory."""
+    return [getattr(torch, name) for name in _core.result_types(run)]
 
 
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _call_in_transform(name: str, *arguments: Any) -> Any:
-    operator = _OPERATORS[name]
-    transforms = torch._C._functorch.get_interpreter_stack() or []
-    if all(transform.key() == TransformType.Vmap for transform in transforms):
-        return operator.dispatched(*arguments)
-    items = [item for a in arguments for item in (a if isinstance(a, list) else [a])]
-    return _Transformable.apply(*items, _Spread(operator, arguments))
+def native_operator(
+    schema: str,
+    function: str | None,
+    extents: Function,
+    adapt: Function | None = None,
+    **rules: Any,
+) -> Operator:
+    """An operator that is one call of the native module, which gets its arguments by name.
+
+    Args:
+        function: The native function's name. None is the call's `op`.
+        extents: Gives the shape that all the results have.
+        adapt: Gives the native arguments that are not the call's own, by name.
+        rules: As for Operator.
+    """
+
+    def kernel(call: Call) -> Any:
+        name, own = function or call.op, {} if adapt is None else adapt(call)
+        names = _core.parameters[name]
+        return native(name, *[own[n] if n in own else getattr(call, n, None) for n in names])
+
+    def shape(call: Call) -> Any:
+        concrete = call._make(_each_tensor(lambda _: 1, list(call), _SYMBOLS))
+        first, types = listed(call[0])[0], result_types(lambda: kernel(concrete))
+        results = tuple(first.new_empty(extents(call), dtype=dtype) for dtype in types)
+        return results if len(results) > 1 else results[0]
+
+    return Operator(schema, kernel, shape, **rules)

@@ -1,4 +1,4 @@
-"""What sample, log_probs and topk take for each row: settings and masks.
+"""The settings of sample and log_probs.
 
 A setting is a number, or a tensor with one entry for each row. In an operator's schema it is two
 arguments, a tensor and a number, of which a call gives one. torch.compile would make a graph for
@@ -21,18 +21,27 @@ from strida.torch._arguments import (
     invalid,
     to_floats,
     to_integers,
-    to_mask,
     to_number,
     to_tensor,
     upload,
 )
-from strida.torch._operator import BatchAxes, batch_broadcast, batch_first
+from strida.torch._operator import Call, is_plain
 
+# The type of each one's number.
+SETTINGS = {
+    "temperature": "float",
+    "top_k": "SymInt",
+    "top_p": "float",
+    "min_p": "float",
+    "seed": "SymInt",
+    "step": "SymInt",
+    "uniform": "float",
+}
 Setting = tuple[Tensor | None, Any]
 
 
 def _is_number(value: Any) -> bool:
-    if value is None or isinstance(value, (Tensor, *NESTINGS)):
+    if isinstance(value, (Tensor, *NESTINGS)):
         return False
     return isinstance(value, NUMBERS) or _arrays.to_number(value) is not None
 
@@ -63,8 +72,6 @@ def to_int64(value: Any, where: str, *, wraps: bool = False) -> Any:
 
 
 def integer_setting(value: Any, device: torch.device, where: str, *, wraps: bool) -> Setting:
-    if value is None:
-        return None, None
     if _is_number(value):
         return None, to_int64(value, where, wraps=wraps)
     if wraps and isinstance(value, NESTINGS) and not is_dynamo_compiling():
@@ -72,40 +79,10 @@ def integer_setting(value: Any, device: torch.device, where: str, *, wraps: bool
     return to_integers(value, device, where), None
 
 
-def value_of(tensor: Tensor | None, number: Any) -> Any:
-    """For kernels: the setting as the caller gave it."""
-    if tensor is None:
-        return number
-    return tensor if number is None else tensor.item()
-
-
-def setting_in_batch(info: Any, tensor: Tensor | None, axis: int | None, logits: Tensor) -> Any:
-    """For vmap rules. `logits` has the batch first."""
-    if tensor is None or (axis is None and tensor.ndim == 0):
-        return tensor
-    tensor = batch_first(info, tensor, axis)
-    if tensor.ndim > 1:
-        return tensor
-    rows = logits.shape[:-1]
-    return tensor.to(logits.device).reshape(rows[0], *[1] * len(rows[1:])).expand(rows)
-
-
-def to_masks(op: str, x: Tensor, where: Any, bitmask: Any) -> tuple[Tensor | None, Tensor | None]:
-    name = f"{op}: bitmask"
-    if isinstance(bitmask, NESTINGS):
-        if is_dynamo_compiling():
-            words = to_tensor(bitmask, name).int()
-        else:
-            words = to_tensor(_indices.to_words(bitmask, name), name)
-        bitmask = upload(words, x.device, name)
-    return to_mask(where, x.device, f"{op}: where"), to_mask(bitmask, x.device, name)
-
-
-def masks_in_batch(
-    info: Any, batch: BatchAxes, x: Tensor, where: Tensor | None, bitmask: Tensor | None
-) -> tuple[Any, Any]:
-    """For vmap rules. `x` has the batch first."""
-    return (
-        batch_broadcast(where, batch[0], x.ndim),
-        None if bitmask is None else batch_first(info, bitmask, batch[1]),
-    )
+def adapt_settings(call: Call) -> dict[str, Any]:
+    """For kernels: each setting that is in a tensor, as the caller gave it."""
+    return {
+        name: tensor.item() if getattr(call, name) is not None and is_plain(tensor) else tensor
+        for name in SETTINGS
+        if (tensor := getattr(call, f"{name}_tensor", None)) is not None
+    }

@@ -8,9 +8,8 @@ from torch import Tensor, is_grad_enabled
 from torch._C._autograd import CreationMeta, _get_creation_meta
 from torch.compiler import is_dynamo_compiling
 
-from strida import _core
 from strida.torch._arguments import invalid
-from strida.torch._operator import in_transform, is_plain, is_traced, native
+from strida.torch._operator import in_transform, is_leaf_or_its_view, is_plain, is_traced, native
 
 
 def is_recorded(tensors: Sequence[Tensor]) -> bool:
@@ -25,15 +24,21 @@ def needs_history(tensors: Sequence[Tensor]) -> bool:
     return is_grad_enabled() and torch.compiler.is_exporting()
 
 
+def is_functionalized() -> bool:
+    """torch.func.functionalize knows no write but PyTorch's own, so ours go to copies under it."""
+    if is_dynamo_compiling() or not in_transform():
+        return False
+    transforms = torch._C._functorch.get_interpreter_stack()
+    return any(t.key() == torch._C._functorch.TransformType.Functionalize for t in transforms)
+
+
 def require_destination(tensor: Any, where: str) -> None:
     if not isinstance(tensor, Tensor):
         raise TypeError(
             f"{where}: expected a tensor, as the call is recorded or traced by PyTorch, got "
             f"{type(tensor).__name__}"
         )
-    base = tensor._base
-    base = tensor if base is None else base
-    if base.requires_grad and base.is_leaf and is_grad_enabled():
+    if is_leaf_or_its_view(tensor) and is_grad_enabled():
         raise _leaf_error(where)
 
 
@@ -78,7 +83,7 @@ def require_out(out: Any, result: Tensor, where: str) -> None:
         # An empty write makes the native checks. `data` has a version counter of its own.
         nowhere = {0: out.new_empty(0, dtype=torch.int64)}
         try:
-            native(_core.mesh_set(torch.atleast_1d(out.data), nowhere, 0, False, "skip"))
+            native("mesh_set", torch.atleast_1d(out.data), nowhere, 0, False, "skip")
         except (TypeError, ValueError) as error:
             raise type(error)(str(error).replace("mesh_set: x", where, 1)) from None
     elif any(s == 0 and n > 1 for s, n in zip(out.stride(), out.shape, strict=True)):
@@ -93,23 +98,13 @@ def copy(destination: Tensor, source: Tensor) -> Tensor:
     return destination.copy_(source)
 
 
-def deliver(op: str, result: Tensor, out: Any) -> Tensor:
+def deliver(op: str, result: Any, out: Any) -> Any:
+    """The result may be a named pair, and `out` is then a pair too."""
     if out is None:
         return result
-    require_out(out, result, f"{op}: out")
-    return copy(out, result)
-
-
-def require_pair(out: Any) -> None:
-    if out is None:
-        return
-    if not isinstance(out, (tuple, list)) or len(out) != 2 or out[0] is None or out[1] is None:
-        raise invalid("out", "anything but a pair")
-
-
-def deliver_pair(names: tuple[str, str], results: Sequence[Tensor], out: Any) -> Sequence[Tensor]:
-    if out is None:
-        return results
-    require_out(out[0], results[0], names[0])
-    require_out(out[1], results[1], names[1])
-    return copy(out[0], results[0]), copy(out[1], results[1])
+    if isinstance(result, Tensor):
+        require_out(out, result, f"{op}: out")
+        return copy(out, result)
+    for name, tensor, part in zip(result._fields, out, result, strict=True):
+        require_out(tensor, part, f"{op}: {name}")
+    return type(result)(copy(out[0], result[0]), copy(out[1], result[1]))

@@ -1,0 +1,145 @@
+"""Makes a public call with one of its function's operators, which take their arguments by name.
+
+torch.compile reads this code, as it does _arguments.py.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+
+from strida import _core, _indices
+from strida._types import Moments, Sample, TopK
+from strida.torch._arguments import (
+    NESTINGS,
+    invalid,
+    to_axes,
+    to_axis,
+    to_dtype,
+    to_floats,
+    to_integers,
+    to_k,
+    to_mask,
+    to_mode,
+    to_real,
+    to_tensor,
+    upload,
+)
+from strida.torch._operator import Function, Operator
+from strida.torch._settings import SETTINGS, float_setting, integer_setting
+from strida.torch._writes import deliver
+
+_ONE_AXIS = ("argmin", "argmax", "topk", "kth_value", "group_reduce")
+_RESULTS: dict[str, Function] = {"moments": Moments, "sample": Sample, "topk": TopK}
+_FLAGS = ("keepdims", "skipna", "largest", "sorted")
+# None leaves these out.
+_OPTIONAL = ("where", "weights", "bitmask", "lengths", "dtype", "index_dtype", "out", *SETTINGS)
+
+
+def _to_axis(value: Any, x: Tensor, op: str, name: str) -> Any:
+    if value is None and op not in ("topk", "kth_value", "group_reduce"):
+        return None
+    return to_axis(value, x.ndim) if op in _ONE_AXIS else to_axes(value, x.ndim)
+
+
+def _to_text(value: Any, x: Tensor, op: str, name: str) -> str:
+    if not isinstance(value, str):
+        raise invalid(name, value)
+    return value
+
+
+def _to_bitmask(value: Any, x: Tensor, op: str, name: str) -> Tensor | None:
+    where = f"{op}: {name}"
+    if not isinstance(value, NESTINGS):
+        return to_mask(value, x.device, where)
+    if is_dynamo_compiling():
+        return upload(to_tensor(value, where).int(), x.device, where)
+    return upload(to_tensor(_indices.to_words(value, where), where), x.device, where)
+
+
+def _to_quantiles(value: Any, *_: Any) -> Any:
+    q = value if is_dynamo_compiling() else _indices.to_quantiles(value)
+    return [to_real(share, "q") for share in q] if isinstance(q, NESTINGS) else to_real(q, "q")
+
+
+def _to_setting(value: Any, x: Tensor, op: str, name: str) -> Any:
+    if SETTINGS[name] == "float":
+        return float_setting(value, x.device, f"{op}: {name}")
+    return integer_setting(value, x.device, f"{op}: {name}", wraps=name != "top_k")
+
+
+def _to_out(value: Any, x: Tensor, op: str, name: str) -> Any:
+    is_pair = isinstance(value, (tuple, list)) and len(value) == 2
+    if op in _RESULTS and not (is_pair and value[0] is not None and value[1] is not None):
+        raise invalid("out", "anything but a pair")
+    return value
+
+
+def _on_device(convert: Function) -> Function:
+    return lambda value, x, op, name: convert(value, x.device, f"{op}: {name}")
+
+
+# Each takes the argument, the first tensor, the function's name and the argument's.
+_CONVERSIONS: dict[str, Function] = {
+    **dict.fromkeys(("dtype", "index_dtype"), lambda value, *_: to_dtype(value)),
+    **dict.fromkeys(("ids", "labels", "lengths"), _on_device(to_integers)),
+    **dict.fromkeys(("method", "op"), _to_text),
+    **dict.fromkeys(SETTINGS, _to_setting),
+    "axis": _to_axis,
+    "bitmask": _to_bitmask,
+    "ddof": lambda value, *_: to_real(value, "ddof"),
+    "k": lambda value, x, op, name: to_k(value, int(op == "kth_value")),
+    "mode": lambda value, *_: to_mode(value),
+    "out": _to_out,
+    "q": _to_quantiles,
+    "size": lambda value, *_: to_k(value, 0),
+    "weights": _on_device(to_floats),
+    "where": _on_device(to_mask),
+}
+
+
+def _along_axis(weights: Tensor, x: Tensor, axis: Any) -> Tensor:
+    """A vector runs along the axis, if the call names just one."""
+    axes = [axis] if isinstance(axis, int) else axis or []
+    if weights.ndim != 1 or len(axes) != 1:
+        return weights
+    if weights.shape[0] != x.shape[axes[0]]:
+        raise invalid("weights", "a vector of another length than the axis")
+    return weights[(slice(None), *[None] * (x.ndim - 1 - axes[0]))]
+
+
+def _by_name(op: str, arguments: tuple[Any, ...]) -> dict[str, Any]:
+    """The arguments, as operators take them. Those that are None are left out."""
+    x, names = arguments[0], _core.parameters[op]
+    if names[0] == "logits" and x.ndim == 0:
+        raise invalid("logits", "a tensor of rank 0")
+    given = {names[0]: x, "op": op, "skipna": False, "ddof": 0.0}
+    for name, value in zip(names[1:], arguments[1:], strict=False):
+        if name in _FLAGS:
+            given[name] = bool(value)
+        elif value is not None or name not in _OPTIONAL:
+            given[name] = _CONVERSIONS[name](value, x, op, name)
+            if name in SETTINGS:
+                given[f"{name}_tensor"], given[name] = given[name]
+    if "weights" in given:
+        given["weights"] = _along_axis(given["weights"], x, given["axis"])
+    if op == "quantile":
+        given["is_list"] = isinstance(given["q"], list)
+        given["q"] = given["q"] if given["is_list"] else [given["q"]]
+    if op == "topk" and "out" in given and getattr(given["out"][1], "dtype", None) is torch.int32:
+        given.setdefault("index_dtype", torch.int32)
+    return given
+
+
+def call_by_name(op: str, rows: tuple[Operator, ...], arguments: tuple[Any, ...]) -> Any:
+    """`rows` has one operator, or a plain one and then one for the calls that it cannot serve."""
+    given, operator = _by_name(op, arguments), rows[0]
+    for name, fixed in operator.fixed.items():
+        value = given.get(name)
+        if value is not fixed and (fixed is None or value != fixed):
+            operator = rows[-1]
+    if operator.takes_axes and isinstance(given["axis"], int):
+        given["axis"] = [given["axis"]]
+    result = operator(*[given.get(name) for name in operator.names])
+    return deliver(op, _RESULTS[op](*result) if op in _RESULTS else result, given.get("out"))
