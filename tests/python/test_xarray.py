@@ -120,6 +120,11 @@ def test_weights(dataset, op, dim):
         )
 
 
+def test_coordinates_take_the_order_of_a_weighted_result():
+    sst, weights = made_up().sst, made_up().ships
+    assert_alike(sst.strida.mean("time", weights=weights), sst.weighted(weights).mean("time"))
+
+
 @pytest.mark.parametrize("op", WEIGHTED_OPS)
 def test_with_weights_each_variable_is_reduced_over_the_dimensions_that_it_has(dataset, op):
     """xarray refuses the whole Dataset here, so it is asked for one variable at a time."""
@@ -166,6 +171,8 @@ KEYS = {
     "an index": "time",
     "a dimension without an index": "lon",
     "an array without a name": made_up().time.dt.year.rename(None),
+    "a variable": made_up().ships.variable.to_index_variable(),
+    "the name of a scalar coordinate": made_up().ships.rename("height"),
     "bools": made_up().ships > 4,
     "two dimensions": "basin",
     "two keys": ["time.month", "phase"],
@@ -236,6 +243,11 @@ def test_a_key_that_is_a_variable_labels_the_groups(op):
             result = source.strida.group_reduce(key, op)
             assert result.site.values.tolist() == [10, 20]
             assert_alike(result.compute(), getattr(dataset.groupby("site"), op)())
+
+
+def test_a_key_does_not_replace_a_variable_that_has_more_dimensions():
+    with pytest.raises(ValueError, match="sst"):
+        made_up().strida.group_reduce(made_up().ships.rename("sst"))
 
 
 def test_coordinates_follow_elements_that_are_groups_of_their_own():

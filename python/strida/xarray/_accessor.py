@@ -124,7 +124,7 @@ class Accessor(Generic[Labelled]):
         options = {"keep_attrs": keep_attrs} | ({} if op == "count" else {"skipna": skipna})
         source, keys = _keys.in_memory(self._source, group)
         groupby, codes = _keys.encode(source, keys)
-        if _groups.serves(source, codes):
+        if _groups.serves(source, groupby, codes):
             return _groups.reduce(source, groupby, codes, op, **options)
         unserved: Labelled = getattr(source.groupby(keys), op)(**options)
         return unserved

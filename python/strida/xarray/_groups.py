@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 import strida
-from strida.xarray._serving import Labelled, is_served, run, through_dataset
+from strida.xarray._serving import ONLY, Labelled, is_served, run, through_dataset
 
 # The dimension of the grouped elements, and that of the groups before they are labelled.
 _ELEMENT, _GROUP = "<element>", "<group>"
@@ -67,8 +67,9 @@ def _reduce_dataset(
     for name, variable in variables.items():
         attrs = dataset.variables[name].attrs if keep_attrs else None
         variables[name] = xr.Variable((dim, *variable.dims[1:]), variable.data, attrs)
-    coords = dataset.coords.to_dataset().drop_dims(codes.dims, errors="ignore").coords
-    result = xr.Dataset(variables, coords, dataset.attrs if keep_attrs else None)
+    coords = dataset.coords.to_dataset().drop_dims(codes.dims, errors="ignore")
+    coords = coords.drop_vars(labels.variables, errors="ignore")
+    result = xr.Dataset(variables, coords.coords, dataset.attrs if keep_attrs else None)
     result = result.assign_coords(labels.coords)
 
     # As in xarray, a group without elements gets a missing value, even for a sum or a count.
@@ -95,9 +96,15 @@ def _like_array(
     return result
 
 
-def serves(source: Labelled, codes: xr.Variable) -> bool:
-    arrays = source.values() if isinstance(source, xr.Dataset) else [source]
-    return set(codes.dims) <= set(source.dims) and any(is_served(each.data) for each in arrays)
+def serves(source: Labelled, groupby: Any, codes: xr.Variable) -> bool:
+    """Not if the labels would replace a variable that is more than a key, which xarray refuses."""
+    arrays = dict(source) if isinstance(source, xr.Dataset) else {ONLY: source}
+    replaced = [arrays[each.name] for each in groupby.groupers if each.name in arrays]
+    return (
+        set(codes.dims) <= set(source.dims)
+        and all(set(array.dims) <= set(codes.dims) for array in replaced)
+        and any(is_served(array.data) for array in arrays.values())
+    )
 
 
 def reduce(source: Labelled, groupby: Any, codes: xr.Variable, op: str, **options: Any) -> Labelled:

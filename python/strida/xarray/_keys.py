@@ -17,6 +17,8 @@ def in_memory(source: Labelled, keys: Keys) -> tuple[Labelled, Any]:
     """The source and the argument for its `groupby`, with no key left lazy."""
     if isinstance(keys, xr.DataArray):
         return source, keys.copy(data=keys.variable.compute().data) if keys.chunks else keys
+    if not isinstance(keys, (Hashable, Mapping, list)):  # xarray reads it, or refuses it.
+        return source, keys
     own = {*source.coords, *getattr(source, "data_vars", ())}
     is_several = isinstance(keys, (Mapping, list)) or (isinstance(keys, tuple) and keys not in own)
     names: Any = keys if is_several else [keys]

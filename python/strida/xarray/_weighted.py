@@ -32,15 +32,16 @@ def _reduce_array(
         coords = each.coords.items()
         return each.drop_vars([n for n, c in coords if c.chunks and among(c.dims, dims)])
 
-    # All dimensions are core ones, so that nothing is transposed.
+    # All dimensions are core ones, so that the data keeps its order of axes.
+    kept = [name for name in every if name not in reduced]
     return xr.apply_ufunc(
         reduce_aligned,
         *map(without_lazy_coords, (array, weights)),
         input_core_dims=[array.dims, weights.dims],
-        output_core_dims=[[name for name in every if name not in reduced]],
+        output_core_dims=[kept],
         join="exact" if xr.get_options()["arithmetic_join"] == "exact" else "inner",
         dask="allowed",
-    )
+    ).transpose(*kept)
 
 
 def reduce(weighted: Any, op: str, dim: Dims, keep_attrs: bool | None, skipna: bool | None) -> Any:
