@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 # From the bottom up. A file may include its own layer and those before it.
 SHARED = ["strida", "core", "ops"]
-ENGINES = ["copy", "sort", "fold", "select", "draw", "mesh"]
-BACK_END = ["tuning", "runtime", *ENGINES, "operators", "backend"]
+ENGINES = ["copy", "sort", "fold", "bools", "quantile", "topk", "draw", "mesh"]
+BACK_END = ["runtime", *ENGINES, "operators", "backend"]
 BACK_ENDS = ["cpu", "cuda"]
 TOP = "api"
 

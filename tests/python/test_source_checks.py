@@ -25,13 +25,13 @@ def test_the_source_keeps_its_layers():
     [
         ("core/view.hpp", '#include "ops/checks.hpp"', "does not lie below"),
         ("ops/reduce.cpp", '#include "cpu/runtime/team.hpp"', "does not lie below"),
-        ("cpu/fold/fold.cpp", '#include "cpu/select/task.hpp"', "does not lie below"),
+        ("cpu/fold/fold.cpp", '#include "cpu/topk/task.hpp"', "does not lie below"),
         ("cuda/mesh/add.cu", '#include "cuda/operators/operators.hpp"', "does not lie below"),
         ("cpu/operators/mesh.cpp", '#include "cuda/runtime/queue.hpp"', "other back end"),
         ("cpu/fold/fold.cpp", '#include "hwy/highway.h"', "only the CPU's kernels"),
         ("cpu/fold/fold.cpp", "if (team_.reserve(*this)) run();", "only operators"),
-        ("cpu/select/batches.cpp", "Team team_;", "only operators"),
-        ("cuda/select/radix.cu", "void run(Job& job);", "only operators"),
+        ("cpu/topk/batches.cpp", "Team team_;", "only operators"),
+        ("cuda/topk/radix.cu", "void run(Job& job);", "only operators"),
         ("cpu/stray.cpp", "", "no known layer"),
     ],
 )

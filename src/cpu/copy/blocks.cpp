@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/copy/tuning.hpp"
 #include "cpu/runtime/tiles.hpp"
-#include "cpu/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

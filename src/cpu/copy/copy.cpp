@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/tuning.hpp"
+#include "cpu/copy/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

@@ -4,6 +4,8 @@
 
 #include "cpu/copy/blocks.hpp"
 #include "cpu/copy/copy.hpp"
+#include "cpu/copy/tuning.hpp"
+#include "cpu/runtime/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

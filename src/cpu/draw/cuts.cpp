@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "cpu/tuning.hpp"
+#include "cpu/draw/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "cpu/copy/copy.hpp"
-#include "cpu/tuning.hpp"
+#include "cpu/draw/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include "cpu/draw/plan.hpp"
 
 #include "cpu/draw/kernels/draw.hpp"
-#include "cpu/tuning.hpp"
+#include "cpu/draw/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

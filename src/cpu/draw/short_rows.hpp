@@ -3,7 +3,7 @@
 
 #include "cpu/draw/kernels/draw.hpp"
 #include "cpu/draw/plan.hpp"
-#include "cpu/tuning.hpp"
+#include "cpu/draw/tuning.hpp"
 
 namespace strida::cpu {
 

@@ -2,7 +2,7 @@
 // "Reasoned" marks one that was estimated instead. No result depends on any of them.
 #pragma once
 
-#include "cpu/tuning.hpp"
+#include "cpu/runtime/tuning.hpp"
 
 namespace strida::cpu::tuning {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/copy/copy.hpp"
+#include "cpu/copy/tuning.hpp"
 #include "cpu/runtime/team.hpp"
 
 namespace strida::cpu {

@@ -1,5 +1,7 @@
 #include "cpu/mesh/direct.hpp"
 
+#include "cpu/mesh/tuning.hpp"
+
 namespace strida::cpu {
 namespace {
 

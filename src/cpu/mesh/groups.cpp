@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cpu/mesh/converting.hpp"
+#include "cpu/mesh/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

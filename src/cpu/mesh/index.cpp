@@ -1,5 +1,7 @@
 #include "cpu/mesh/index.hpp"
 
+#include "cpu/mesh/tuning.hpp"
+
 #include <algorithm>
 #include <atomic>
 #include <type_traits>

@@ -1,5 +1,7 @@
 #include "cpu/mesh/nest.hpp"
 
+#include "cpu/mesh/tuning.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "cpu/mesh/nest.hpp"
+#include "cpu/mesh/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

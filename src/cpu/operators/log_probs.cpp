@@ -5,6 +5,7 @@
 #include "cpu/draw/ids.hpp"
 #include "cpu/draw/long_rows.hpp"
 #include "cpu/draw/short_rows.hpp"
+#include "cpu/draw/tuning.hpp"
 #include "cpu/operators/operators.hpp"
 
 namespace strida::cpu {

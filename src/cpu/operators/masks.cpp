@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "cpu/bools/kernels/bools.hpp"
 #include "cpu/runtime/team.hpp"
-#include "cpu/select/kernels/bools.hpp"
 
 namespace strida::cpu {
 namespace {

@@ -3,8 +3,10 @@
 
 #include "cpu/mesh/direct.hpp"
 #include "cpu/mesh/groups.hpp"
+#include "cpu/mesh/tuning.hpp"
 #include "cpu/mesh/widened.hpp"
 #include "cpu/operators/operators.hpp"
+#include "cpu/runtime/tuning.hpp"
 #include "ops/mesh.hpp"
 
 namespace strida::cpu {

@@ -1,12 +1,13 @@
 // argmin and argmax: a selection of one element, in which NaN always wins unless it is skipped.
 #include <cmath>
 
+#include "cpu/bools/search.hpp"
 #include "cpu/copy/copy.hpp"
 #include "cpu/operators/operators.hpp"
 #include "cpu/operators/selection.hpp"
-#include "cpu/select/batches.hpp"
-#include "cpu/select/bool_search.hpp"
-#include "cpu/select/scattered.hpp"
+#include "cpu/topk/batches.hpp"
+#include "cpu/topk/scattered.hpp"
+#include "cpu/topk/tuning.hpp"
 #include "ops/reduce.hpp"
 
 namespace strida::cpu {
@@ -61,7 +62,7 @@ void find_in_rows(const PositionProblem& problem, const Ranking& ranking, Call& 
 void find_under_mask(const PositionProblem& problem, const Ranking& ranking, Team& team) {
   Filters filters = filters_of(problem.operands, problem.reduced, problem.operands.reduced);
   const auto line =
-      filters.rows.remove(axis_to_tile(filters.rows, tuning::select::kLeastScatteredLine));
+      filters.rows.remove(axis_to_tile(filters.rows, tuning::topk::kLeastScatteredLine));
   filters.stride = line.stride;
   filters.rows.simplify(Filters::kX);
   const FilteredTask task{{.ranking = ranking,

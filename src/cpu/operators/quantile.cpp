@@ -1,8 +1,8 @@
 // quantile: one of three engines, by the length of the slices.
 #include "cpu/operators/operators.hpp"
-#include "cpu/select/deep_slices.hpp"
-#include "cpu/select/held_slices.hpp"
-#include "cpu/select/short_slices.hpp"
+#include "cpu/quantile/deep_slices.hpp"
+#include "cpu/quantile/held_slices.hpp"
+#include "cpu/quantile/short_slices.hpp"
 
 namespace strida::cpu {
 

@@ -1,8 +1,8 @@
 // Every reduction that gives a value: one fold, or for an extreme of bools a search.
 #include "ops/reduce.hpp"
+#include "cpu/bools/search.hpp"
 #include "cpu/fold/fold.hpp"
 #include "cpu/operators/operators.hpp"
-#include "cpu/select/bool_search.hpp"
 
 namespace strida::cpu {
 

@@ -3,6 +3,7 @@
 
 #include "cpu/draw/cuts.hpp"
 #include "cpu/draw/short_rows.hpp"
+#include "cpu/draw/tuning.hpp"
 #include "cpu/operators/operators.hpp"
 
 namespace strida::cpu {

@@ -3,10 +3,11 @@
 #include "ops/select.hpp"
 #include "cpu/operators/operators.hpp"
 #include "cpu/operators/selection.hpp"
-#include "cpu/select/batches.hpp"
-#include "cpu/select/counting.hpp"
-#include "cpu/select/masked.hpp"
-#include "cpu/select/sieved_rows.hpp"
+#include "cpu/topk/batches.hpp"
+#include "cpu/topk/counting.hpp"
+#include "cpu/topk/filtered.hpp"
+#include "cpu/topk/masked.hpp"
+#include "cpu/topk/tuning.hpp"
 
 namespace strida::cpu {
 namespace {
@@ -76,8 +77,8 @@ void select_without_nans(const SelectTask& task, Call& call) {
   BatchedSelection selection(task, team);
   if (!team.reserve(selection)) return;
   selection.run();
-  const int64_t width = ceil_div(tuning::select::kWinnersInBatch, task.k);
-  const Tiles<4> tiles(task.rows, axis_to_tile(task.rows, tuning::select::kLeastRowsAcross), width);
+  const int64_t width = ceil_div(tuning::topk::kWinnersInBatch, task.k);
+  const Tiles<4> tiles(task.rows, axis_to_tile(task.rows, tuning::topk::kLeastRowsAcross), width);
   const auto empty = with_bits(task.ranking.dtype, [&]<class Bits>(Bits) {
     return task.values == nullptr ? &empty_positions<Bits> : &empty_slots<Bits>;
   });

@@ -1,7 +1,7 @@
 // The choice of an engine that topk shares with argmin and argmax.
 #pragma once
 
-#include "cpu/select/task.hpp"
+#include "cpu/topk/task.hpp"
 
 namespace strida::cpu {
 

@@ -1,6 +1,6 @@
 // topk_update: a sieve whose first cut-off is the last of the slots.
 #include "cpu/operators/operators.hpp"
-#include "cpu/select/sieved_rows.hpp"
+#include "cpu/topk/filtered.hpp"
 
 namespace strida::cpu {
 

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "cpu/runtime/processors.hpp"
-#include "cpu/tuning.hpp"
+#include "cpu/runtime/tuning.hpp"
 
 namespace strida::cpu {
 namespace {

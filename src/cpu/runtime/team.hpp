@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "cpu/tuning.hpp"
+#include "cpu/runtime/tuning.hpp"
 #include "ops/call.hpp"
 
 namespace strida::cpu {

@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "cuda/copy/alignment.hpp"
+#include "cuda/copy/tuning.hpp"
 #include "cuda/runtime/indexer.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/packs.cuh"
-#include "cuda/tuning.hpp"
 
 namespace strida::cuda {
 namespace {

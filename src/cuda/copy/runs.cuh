@@ -2,10 +2,10 @@
 // aligned with them, each pack is cut out of the two aligned ones that it straddles.
 #pragma once
 
+#include "cuda/copy/tuning.hpp"
 #include "cuda/runtime/batch.cuh"
 #include "cuda/runtime/numbers.cuh"
 #include "cuda/runtime/packs.cuh"
-#include "cuda/tuning.hpp"
 #include "ops/lists.hpp"
 
 namespace strida::cuda {

@@ -5,11 +5,11 @@
 // spans several "planes": places in the walk over all the other axes.
 #pragma once
 
+#include "cuda/copy/tuning.hpp"
 #include "cuda/runtime/batch.cuh"
 #include "cuda/runtime/indexer.cuh"
 #include "cuda/runtime/numbers.cuh"
 #include "cuda/runtime/packs.cuh"
-#include "cuda/tuning.hpp"
 #include "ops/lists.hpp"
 
 namespace strida::cuda {

@@ -115,13 +115,12 @@ class Candidates {
   }
 
   // Copies those with these keys to the state, if they are few. Returns the span of this thread's.
-  STRIDA_DEVICE selecting::Span<uint64_t> collect(const Keys& keys,
-                                                  const SearchRoom<Real>& room) const {
+  STRIDA_DEVICE Span<uint64_t> collect(const Keys& keys, const SearchRoom<Real>& room) const {
     change_shared([&] {
       room.state.count = 0;
       room.state.found = {softmax_.largest, 0};  // it stays only if the logits change meanwhile
     });
-    auto span = selecting::Span<uint64_t>::empty();
+    auto span = Span<uint64_t>::empty();
     bool is_full = false;
     for_each([&](Real logit, int64_t position) {
       const uint64_t key = keys.of(logit, position);

@@ -96,7 +96,7 @@ class GradientWriter {
       if (is_in_step && row.holds_whole(tile)) {
         STRIDA_UNROLL
         for (int i = 0; i < kTileSlices; ++i) {
-          selecting::store_packs(out + (first + i * Row::kSliceLength) * sizeof(Raw), packs[i]);
+          write_packs(out + (first + i * Row::kSliceLength) * sizeof(Raw), packs[i]);
         }
         return;
       }

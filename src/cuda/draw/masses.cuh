@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cuda/draw/tokens.cuh"
-#include "cuda/select/together.cuh"
+#include "cuda/runtime/collectives.cuh"
 
 namespace strida::cuda::drawing {
 
@@ -86,7 +86,6 @@ STRIDA_DEVICE Number exchange_between_warps(Number own, Number otherwise) {
 
 template <class Unsigned>
 STRIDA_DEVICE Unsigned least_in_block(Unsigned own) {
-  using selecting::least_in_warp;
   return least_in_warp(exchange_between_warps(least_in_warp(own), ~Unsigned{0}));
 }
 
@@ -105,9 +104,9 @@ struct RunningSums {
 template <class Number>
 STRIDA_DEVICE RunningSums<Number> running_sums_in_block(Number own) {
   const int warps = thread_count() / kWarpSize;
-  const Number before = ballot(own != 0) != 0 ? selecting::sum_before(own) : 0;
+  const Number before = ballot(own != 0) != 0 ? sum_before(own) : 0;
   const Number of_warp = exchange_between_warps(before + own, Number{0});
-  const Number earlier = selecting::sum_before(of_warp, warps);
+  const Number earlier = sum_before(of_warp, warps);
   return {before + shuffle(earlier, warp_id()), shuffle(earlier + of_warp, warps - 1)};
 }
 

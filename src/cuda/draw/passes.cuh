@@ -15,7 +15,7 @@ STRIDA_DEVICE Rank<Real> note_peaks(const Tiles<Raw>& row, Range tiles, const No
     Rank<Real> own = 0;
     STRIDA_UNROLL
     for (int slice = 0; slice < kTileSlices; ++slice) {
-      const Rank<Real> peak = selecting::least_in_warp(rank_of_peak(row, packs[slice]));
+      const Rank<Real> peak = least_in_warp(rank_of_peak(row, packs[slice]));
       best = std::min(best, peak);
       if (lane_id() == slice) own = peak;
     }

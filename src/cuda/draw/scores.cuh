@@ -84,7 +84,7 @@ class Scores : TokenTensor {
       first = position;
       entry = load_integer(ids_ + row[kIds] + place * id_stride_, id_dtype_);
     }
-    if (selecting::least_in_warp(first) != first || first == UINT64_MAX) return;
+    if (least_in_warp(first) != first || first == UINT64_MAX) return;
     record_fault(record_, {0, id_dtype_ == DType::kUInt64, -1, static_cast<int64_t>(first), entry,
                            logits.length, BadIndex::kTokenId});
   }

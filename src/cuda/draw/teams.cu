@@ -210,7 +210,7 @@ struct DrawInTeams : TokenTensor {
     const Sum own = keep([&](int position) { return s.logits[slot(position)] >= least; });
     const Sum total = sum_in_team(own, teams.lanes());
     Sum rest = (draws ? static_cast<Sum>(draw_point(of_row.uniform, total)) : 0) -
-               selecting::sum_before(own, teams.lanes());
+               sum_before(own, teams.lanes());
     if (!writes || (is_served ? rest >= own : teams.member() != 0)) return;
 
     int64_t id = -1;

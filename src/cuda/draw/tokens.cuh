@@ -7,9 +7,9 @@
 
 #include <algorithm>
 
+#include "cuda/draw/tuning.hpp"
 #include "cuda/runtime/numbers.cuh"
 #include "cuda/runtime/packs.cuh"
-#include "cuda/tuning.hpp"
 #include "ops/tokens.hpp"
 
 namespace strida::cuda::drawing {

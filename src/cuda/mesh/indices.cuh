@@ -1,10 +1,10 @@
 // The index vectors of a call: how kernels read them, check them and report a bad entry.
 #pragma once
 
+#include "cuda/mesh/tuning.hpp"
 #include "cuda/runtime/divisor.cuh"
 #include "cuda/runtime/fault.cuh"
 #include "cuda/runtime/packs.cuh"
-#include "cuda/tuning.hpp"
 #include "ops/mesh.hpp"
 
 namespace strida::cuda::meshing {

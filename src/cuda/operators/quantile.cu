@@ -1,6 +1,6 @@
 // quantile: q goes to the device, and one of two engines follows, by the length of the slices.
 #include "cuda/operators/operators.hpp"
-#include "cuda/select/slices.cuh"
+#include "cuda/quantile/slices.cuh"
 
 namespace strida::cuda {
 

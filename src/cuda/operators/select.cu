@@ -1,5 +1,5 @@
 // topk and kth_value: one selection, whose winners are written.
-#include "cuda/select/select.cuh"
+#include "cuda/topk/select.cuh"
 
 #include "cuda/operators/operators.hpp"
 #include "ops/select.hpp"

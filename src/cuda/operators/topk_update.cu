@@ -1,6 +1,6 @@
 // topk_update: one merge of each row into its slots.
 #include "cuda/operators/operators.hpp"
-#include "cuda/select/update.cuh"
+#include "cuda/topk/update.cuh"
 
 namespace strida::cuda {
 

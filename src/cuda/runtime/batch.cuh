@@ -12,7 +12,7 @@
 #include <algorithm>
 
 #include "cuda/runtime/launch.cuh"
-#include "cuda/tuning.hpp"
+#include "cuda/runtime/tuning.hpp"
 
 namespace strida::cuda {
 

@@ -60,8 +60,24 @@ STRIDA_DEVICE auto make_pack(Make make) {
   return pack;
 }
 
-// ---- Counting
-// ------------------------------------------------------------------------------------
+// Loads and stores of whole packs, to an aligned place in shared memory.
+template <class Items>
+STRIDA_DEVICE Items read_packs(const void* address) {
+  return bit_cast<Items>(make_pack<sizeof(Items) / kPackBytes>(
+      [&](int i) { return load<uint4>(static_cast<const uint4*>(address) + i); }));
+}
+
+template <class Items>
+STRIDA_DEVICE void write_packs(void* address, const Items& items) {
+  constexpr int kPacks = sizeof(Items) / kPackBytes;
+  const auto packs = bit_cast<Pack<__uint128_t, kPacks>>(items);
+  // In a loop, nvcc splits the store of a uint4 into four, which then conflict in their banks.
+  auto* words = reinterpret_cast<__uint128_t*>(word_at<uint4>(address));
+  STRIDA_UNROLL
+  for (int i = 0; i < kPacks; ++i) words[i] = packs[i];
+}
+
+// ---- Counting -----------------------------------------------------------------------------------
 
 inline int ceil_log2(int64_t count) {
   return static_cast<int>(std::bit_width(static_cast<uint64_t>(count - 1)));

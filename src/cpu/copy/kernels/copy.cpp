@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu/copy/tuning.hpp"
 #include "cpu/runtime/kernels/by_type.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "cpu/mesh/tuning.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/mesh/kernels/index.cpp"
 #include "cpu/runtime/kernels/targets.hpp"

@@ -1,5 +1,6 @@
 // Takes, sets and additions of single elements, straight from the index. They have no set-up.
 #include "cpu/mesh/kernels/mesh.hpp"
+#include "cpu/mesh/tuning.hpp"
 #include "cpu/runtime/kernels/by_type.hpp"
 
 #undef HWY_TARGET_INCLUDE

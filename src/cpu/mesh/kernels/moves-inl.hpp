@@ -11,6 +11,7 @@
 
 #include "cpu/mesh/kernels/mesh.hpp"
 #include "cpu/mesh/kernels/steps-inl.hpp"
+#include "cpu/mesh/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {

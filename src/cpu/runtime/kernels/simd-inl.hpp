@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cpu/tuning.hpp"
+#include "cpu/runtime/tuning.hpp"
 #include "hwy/cache_control.h"
 #include "hwy/highway.h"
 
@@ -139,6 +139,12 @@ HWY_INLINE void stream_run(const std::byte* from, std::byte* to, int64_t bytes) 
     hn::Stream(load_vector(d, from + done), d, reinterpret_cast<uint8_t*>(to + done));
   }
   if (end != bytes) copy_run(from + end, to + end, bytes - end);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> plus_one_if(D d, hn::Mask<D> mask, hn::Vec<D> counts) {
+  if constexpr (kHasMasks) return hn::MaskedAddOr(counts, mask, counts, hn::Set(d, 1));
+  return hn::Sub(counts, hn::VecFromMask(d, mask));
 }
 
 }  // namespace strida::cpu::HWY_NAMESPACE

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "cpu/sort/kernels/keys.hpp"
-#include "cpu/tuning.hpp"
+#include "cpu/sort/tuning.hpp"
 
 #define STRIDA_ZEN4_KERNELS
 #undef HWY_TARGET_INCLUDE
@@ -67,7 +67,7 @@ struct Part {
 // which bounds the time on data that defeats the pivots.
 template <class Key>
 void find_in_part(Part<Key> part, int levels) {
-  using namespace tuning::quantile;
+  using namespace tuning::sort;
   while (part.ranks != part.ranks_end) {
     auto [keys, spare, first, count, ranks, ranks_end, found] = part;
     if (--levels < 0 || count <= kMostSortedKeys + kMostSortedKeysPerRank * (ranks_end - ranks)) {

@@ -1,0 +1,177 @@
+#include "cpu/quantile/slices.hpp"
+
+#include <algorithm>
+
+#include "cpu/copy/copy.hpp"
+#include "cpu/quantile/tuning.hpp"
+
+namespace strida::cpu {
+
+using enum QuantileProblem::Tensor;
+
+namespace {
+
+// An odd number of cache lines, so that the rows do not compete for the same places in a cache.
+int64_t staged_pitch(int64_t bytes) { return round_up(bytes, kCacheLine) | kCacheLine; }
+
+// A number below `end` that follows no pattern in `place`.
+int64_t jitter(int64_t place, int64_t end) {
+  uint64_t bits = (static_cast<uint64_t>(place) + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
+  return static_cast<int64_t>((bits >> 32) * std::min<uint64_t>(end, UINT32_MAX) >> 32);
+}
+
+}  // namespace
+
+double quantile_work(const QuantileProblem& problem) {
+  using namespace tuning::quantile;
+  return static_cast<double>(problem.slices.count()) *
+         (kWorkPerElement * static_cast<double>(problem.length) +
+          kWorkPerResult * static_cast<double>(problem.q_count));
+}
+
+SliceReader::Staging::Staging(Arena& arena, const QuantileProblem& problem, int64_t width,
+                              int64_t count)
+    : x(arena.take(staged_pitch(count * size_of(problem.input)), width)),
+      where(arena.take(problem.has_where ? staged_pitch(count) : 0, width)) {}
+
+SliceReader::SliceReader(const QuantileProblem& problem, Order order)
+    : problem_(problem),
+      elements_(order == Order::kByPosition ? problem.by_position : problem.by_address),
+      start_(order == Order::kByPosition ? Offsets<2>{} : problem.lowest_address) {}
+
+SliceReader::Source SliceReader::source(int tensor, const Offsets<3>& slice) const {
+  return {(tensor == kX ? problem_.x : problem_.where) + slice[tensor] + start_[tensor],
+          tensor == kX ? problem_.input : DType::kBool, tensor};
+}
+
+// The stretch is cut into boxes of slices, lines and elements. Each is copied as rectangles of its
+// two longest sides.
+void SliceReader::stage(const Source& from, Axis<2> slices, int64_t first, int64_t count,
+                        std::byte* to, int64_t to_step) const {
+  const Axis<2>& line = elements_.inner();
+  for (const int64_t end = first + count; first < end;) {
+    const int64_t within = elements_.rank == 1 ? first : first % line.extent;
+    Axis<2> box[3] = {
+        slices,
+        {1, {}},
+        {std::min(line.extent - within, end - first), {line.stride[from.tensor], to_step}}};
+    if (box[2].extent == line.extent && elements_.rank > 1) {
+      const Axis<2>& lines = elements_[elements_.rank - 2];
+      box[1] = {
+          std::min((end - first) / line.extent, lines.extent - first / line.extent % lines.extent),
+          {lines.stride[from.tensor], line.extent * to_step}};
+    }
+    const int64_t done = box[1].extent * box[2].extent;
+    const std::byte* start = from.first + elements_.offsets(first)[from.tensor];
+    sort_descending(box, 3, [](const Axis<2>& side) { return side.extent; });
+    for (int64_t layer = 0; layer < box[2].extent; ++layer) {
+      copy_block({start + layer * box[2].stride[Block::kFrom],
+                  to + layer * box[2].stride[Block::kTo], box[1], box[0]},
+                 from.type);
+    }
+    first += done;
+    to += done * to_step;
+  }
+}
+
+SliceReader::Rows SliceReader::rows_along(int tensor, const Tile<3>& tile, int64_t first,
+                                          int64_t count, std::byte* staged) const {
+  const Source from = source(tensor, tile.start);
+  const int64_t size = size_of(from.type);
+  const int64_t apart = tile.axis.stride[tensor];
+  const Axis<2>& line = elements_.inner();
+  if (line.stride[tensor] == size &&
+      (elements_.rank == 1 || first % line.extent + count <= line.extent)) {
+    return {from.first + elements_.offsets(first)[tensor], apart};
+  }
+  const int64_t pitch = apart == 0 ? 0 : staged_pitch(count * size);
+  stage(from, {apart == 0 ? 1 : tile.axis.extent, {apart, pitch}}, first, count, staged, size);
+  return {staged, pitch};
+}
+
+SliceReader::Rows SliceReader::rows_across(int tensor, const Tile<3>& tile, int64_t first,
+                                           int64_t count, std::byte* staged) const {
+  const Source from = source(tensor, tile.start);
+  const int64_t size = size_of(from.type);
+  const int64_t apart = tile.axis.stride[tensor];
+  const int64_t step = elements_.inner().stride[tensor];
+  if (apart == size && elements_.rank == 1) return {from.first + first * step, step};
+  const int64_t pitch = tile.axis.extent * size;
+  stage(from, {tile.axis.extent, {apart, size}}, first, count, staged, pitch);
+  return {staged, pitch};
+}
+
+MaskedRows SliceReader::along(const Tile<3>& tile, int64_t first, int64_t count,
+                              const Staging& staging) const {
+  const Rows x = rows_along(kX, tile, first, count, staging.x);
+  const Rows where =
+      problem_.has_where ? rows_along(kWhere, tile, first, count, staging.where) : Rows{};
+  return {x.first, where.first, x.pitch, where.pitch};
+}
+
+MaskedRows SliceReader::across(const Tile<3>& tile, int64_t first, int64_t count,
+                               const Staging& staging) const {
+  const Rows x = rows_across(kX, tile, first, count, staging.x);
+  const Rows where =
+      problem_.has_where ? rows_across(kWhere, tile, first, count, staging.where) : Rows{};
+  return {x.first, where.first, x.pitch, where.pitch};
+}
+
+MaskedRows SliceReader::sample(const Offsets<3>& slice, int64_t first, int64_t step, int64_t count,
+                               const Staging& staging) const {
+  // The addresses of a batch come first, so that its loads are in flight together.
+  constexpr int64_t kBatch = 64;
+  const Source x = source(kX, slice);
+  for (int64_t done = 0; done < count; done += kBatch) {
+    const int64_t batch = std::min(kBatch, count - done);
+    Offsets<2> at[kBatch];
+    for (int64_t i = 0; i < batch; ++i) {
+      const int64_t start = first + (done + i) * step;
+      at[i] = elements_.offsets(start + jitter(start, step));
+      __builtin_prefetch(x.first + at[i][kX]);
+    }
+    for (int64_t i = 0; i < batch; ++i) {
+      store_bits(staging.x + (done + i) * size_of(x.type), x.type,
+                 load_bits(x.first + at[i][kX], x.type));
+      if (problem_.has_where) staging.where[done + i] = source(kWhere, slice).first[at[i][kWhere]];
+    }
+  }
+  return {staging.x, problem_.has_where ? staging.where : nullptr, 0, 0};
+}
+
+void SortedQuantiles::sort() const {
+  for (int64_t index = 0; index < problem_.q_count; ++index)
+    entries_[index] = {problem_.q_at(index), index};
+  std::sort(entries_, entries_ + problem_.q_count,
+            [](const Entry& a, const Entry& b) { return a.q < b.q; });
+}
+
+int64_t SortedQuantiles::list_ranks(int64_t count, int64_t* ranks) const {
+  int64_t listed = 0;
+  if (count < 1) return listed;
+  for (const Entry& entry : *this) {
+    const Ranks own = Ranks::of(problem_.method, entry.q, count);
+    for (const int64_t rank : {own.lower, own.upper()}) {
+      if (listed == 0 || rank > ranks[listed - 1]) ranks[listed++] = rank;
+    }
+  }
+  return listed;
+}
+
+void SortedQuantiles::write(const QuantileKey& key, int64_t count, const int64_t* ranks,
+                            const uint64_t* keys, std::byte* out) const {
+  const DType type = problem_.result.dtype;
+  if (count < 1)
+    return fill_elements(out, {problem_.q_count, {problem_.q_stride}}, no_quantile(type), type);
+  int64_t place = 0;
+  for (const Entry& entry : *this) {
+    const Ranks own = Ranks::of(problem_.method, entry.q, count);
+    while (ranks[place] < own.lower) ++place;
+    store_bits(out + entry.index * problem_.q_stride, type,
+               quantile_between(key, keys[place], keys[place + own.upper() - own.lower],
+                                own.fraction, type));
+  }
+}
+
+}  // namespace strida::cpu

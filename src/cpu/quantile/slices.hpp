@@ -1,0 +1,109 @@
+// What the engines of quantile share: reading slices of any layout, and listing their ranks.
+#pragma once
+
+#include "cpu/quantile/kernels/quantile.hpp"
+#include "cpu/quantile/tuning.hpp"
+#include "cpu/runtime/team.hpp"
+#include "cpu/runtime/tiles.hpp"
+#include "ops/quantile.hpp"
+
+namespace strida::cpu {
+
+double quantile_work(const QuantileProblem& problem);
+
+// How many neighbouring slices to read together, because they share cache lines.
+inline int64_t slices_per_run(const QuantileProblem& problem) {
+  return problem.slices_within(tuning::quantile::kSharedRunBytes);
+}
+
+// Gives stretches of a tile of slices as rows of adjacent elements: in place where they are, and
+// else staged.
+class SliceReader {
+ public:
+  enum class Order : uint8_t { kByPosition, kByAddress };
+
+  // Room for `count` elements of each of `width` slices.
+  struct Staging {
+    Staging(Arena& arena, const QuantileProblem& problem, int64_t width, int64_t count);
+
+    std::byte* x;
+    std::byte* where;
+  };
+
+  SliceReader(const QuantileProblem& problem, Order order);
+
+  // A row for each slice, with its elements from `first` on.
+  MaskedRows along(const Tile<3>& tile, int64_t first, int64_t count, const Staging& staging) const;
+
+  // A row for each of those places, with an element of each slice.
+  MaskedRows across(const Tile<3>& tile, int64_t first, int64_t count,
+                    const Staging& staging) const;
+
+  // One row of a slice's elements: one from each of `count` stretches of `step`, from `first` on.
+  MaskedRows sample(const Offsets<3>& slice, int64_t first, int64_t step, int64_t count,
+                    const Staging& staging) const;
+
+ private:
+  // Of x or of where.
+  struct Source {
+    const std::byte* first;
+    DType type;
+    int tensor;
+  };
+
+  struct Rows {
+    const std::byte* first;
+    int64_t pitch;
+  };
+
+  Source source(int tensor, const Offsets<3>& slice) const;
+  Rows rows_along(int tensor, const Tile<3>& tile, int64_t first, int64_t count,
+                  std::byte* staged) const;
+  Rows rows_across(int tensor, const Tile<3>& tile, int64_t first, int64_t count,
+                   std::byte* staged) const;
+  void stage(const Source& from, Axis<2> slices, int64_t first, int64_t count, std::byte* to,
+             int64_t to_step) const;
+
+  const QuantileProblem& problem_;
+  const Axes<2>& elements_;
+  Offsets<2> start_;
+};
+
+// The problem's q in ascending order, so that a slice's ranks ascend too.
+class SortedQuantiles {
+ public:
+  struct Entry {
+    double q;
+    int64_t index;
+  };
+
+  explicit SortedQuantiles(const QuantileProblem& problem) : problem_(problem) {}
+
+  void slice(Arena& arena) { entries_ = arena.take<Entry>(problem_.q_count); }
+  void sort() const;
+
+  const Entry* begin() const { return entries_; }
+  const Entry* end() const { return entries_ + problem_.q_count; }
+
+  int64_t most_ranks() const { return std::min(2 * problem_.q_count, problem_.length); }
+
+  // Writes the distinct ranks that a slice with this count needs, and returns their number.
+  int64_t list_ranks(int64_t count, int64_t* ranks) const;
+
+  // Writes a slice's results from the keys at those ranks. A count below 1 means that it has none.
+  void write(const QuantileKey& key, int64_t count, const int64_t* ranks, const uint64_t* keys,
+             std::byte* out) const;
+
+ private:
+  const QuantileProblem& problem_;
+  Entry* entries_ = nullptr;
+};
+
+// Where one slice of a tile starts.
+inline Offsets<3> slice_of(const Tile<3>& tile, int64_t slice) {
+  Offsets<3> start = tile.start;
+  for (int tensor = 0; tensor < 3; ++tensor) start[tensor] += slice * tile.axis.stride[tensor];
+  return start;
+}
+
+}  // namespace strida::cpu

@@ -1,0 +1,85 @@
+// The elements of a row that have passed a sieve, and how the best of them are found.
+#pragma once
+
+#include "cpu/topk/bands.hpp"
+#include "cpu/topk/task.hpp"
+
+namespace strida::cpu {
+
+// An element or a slot. The better one is the lesser: see TopkUpdateProblem.
+struct Ranked {
+  bool operator<(const Ranked& other) const {
+    if (key != other.key) return key > other.key;
+    return id != other.id ? id < other.id : bits < other.bits;
+  }
+
+  uint64_t key;
+  int64_t id;
+  uint64_t bits;
+};
+
+// Unless the elements have ids of their own, they are in the order of their positions.
+struct Candidates {
+  bool has_cut_off() const { return cut_off.id >= 0; }
+
+  FilteredRow at;
+  std::byte* values;
+  int64_t* positions;
+  int64_t count;
+  int64_t filled;  // slots of an update
+  Ranked cut_off;  // k elements or slots are no worse, unless its id is negative
+};
+
+// One worker's means to rank candidates.
+class Judge {
+ public:
+  // What all workers share.
+  struct Plan {
+    // A list takes up to `chunk` elements at a time.
+    Plan(const FilteredTask& task, int64_t chunk);
+
+    const FilteredTask& task;
+    int64_t k;     // the most winners that a row has
+    int64_t full;  // a list of so many is cut before it takes more
+    int64_t room;  // of a list
+    KeyBands bands;
+    SelectCapacity capacity;
+  };
+
+  Judge(Arena& arena, const Plan& plan);
+
+  // Empties the list for the row at list.at. An update's slots give the first cut-off.
+  void start(Candidates& list) const;
+
+  // Keeps the k best of more than k, and takes the last of them as the cut-off.
+  void cut(Candidates& list) const;
+
+  // Writes the row's result.
+  void finish(Candidates& list) const;
+
+ private:
+  RowBatch batch_of(const Candidates& list) const;
+  int64_t id_of(const Candidates& list, int64_t position) const;
+  template <class Bits>
+  Ranked ranked(const Candidates& list, int64_t place) const;
+  template <class Bits>
+  Winners best(Candidates& list, Selection selection) const;
+  template <class Bits>
+  void settle_ties(Candidates& list, const Winners& winners) const;
+  template <class Bits>
+  void merge(Candidates& list) const;
+
+  // An element that ties with the last winner.
+  struct Tie {
+    Ranked ranked;
+    int64_t position;
+  };
+
+  const Plan& plan_;
+  const FilteredTask& task_;
+  Selector selector_;
+  Ranked* ranked_;
+  Tie* ties_;
+};
+
+}  // namespace strida::cpu
