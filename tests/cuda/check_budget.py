@@ -74,8 +74,8 @@ BUDGETS = [
     Budget(r"SelectInWarps<unsigned short,", 82, 54, access_bytes=8, trip_bytes=32),
     Budget(r"CountDigits<unsigned int>", 102, 48),
     Budget(r"CountDigits<unsigned short>", 204, 104, trip_bytes=32),
-    Budget(r"TallyParts<unsigned int>", 74, 52),
-    Budget(r"TallyParts<unsigned short>", 150, 112, trip_bytes=32),
+    Budget(r"CountWinners<unsigned int>", 74, 52),
+    Budget(r"CountWinners<unsigned short>", 150, 112, trip_bytes=32),
     Budget(r"CountQuantileDigits<unsigned int, \(Step\)0", **STREAMS),
     Budget(r"CountQuantileDigits<unsigned int, \(Step\)1", 82, 44, **UNMASKED),
     # Tokens. Each pass has a loop for float32 and one for 16-bit floats. The dearer ones weigh.

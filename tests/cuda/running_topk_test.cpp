@@ -18,7 +18,7 @@ Case later_tile(const Tensor& x, Data data, int64_t k, const TopkUpdateOptions& 
 }
 
 // An odd length starts each row at another place in a pack.
-TEST(CudaTopkUpdate, EveryTypeSiftsALaterTileInBothDirections) {
+TEST(CudaTopkUpdate, EveryTypeFiltersALaterTileInBothDirections) {
   for (const Type type : kRealTypes) {
     for (int options = 0; options < 4; ++options) {
       const Data data = dice().pick({Data::kAnyBits, Data::kSpecial, Data::kSprinkled});

@@ -19,13 +19,13 @@ class Blocks {
   bool transposes() const { return transposes_; }
 
  private:
-  enum Place { kRow = 2, kColumn };
+  enum Coordinate { kRow = 2, kColumn };
 
   Block whole_;  // the two axes that are cut
   int64_t height_;
   int64_t width_;
   bool transposes_;
-  Axes<4> nest_;  // strides by Block::Tensor, then by Place
+  Axes<4> nest_;  // strides by Block::Tensor, then by Coordinate
 };
 
 }  // namespace strida::cpu

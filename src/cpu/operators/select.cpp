@@ -93,7 +93,7 @@ void select_present(const SelectTask& task, const Filters& filters, Call& call) 
   if (!filters.has_mask() && !task.lengths) return select_without_nans(task, call);
   const FilteredTask filtered{task, filters};
   if (MaskedBatches::suits(filtered)) return run_alone<MaskedBatches>(filtered, call);
-  run_alone<SievedRows>(filtered, call);
+  run_alone<FilteredSelection>(filtered, call);
 }
 
 void select(const SelectProblem& problem, Call& call) {

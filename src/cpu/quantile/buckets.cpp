@@ -5,13 +5,13 @@
 
 namespace strida::cpu {
 
-Cells::Cells(Arena& arena, int64_t most, const QuantileKey& key, uint64_t highest)
+Buckets::Buckets(Arena& arena, int64_t most, const QuantileKey& key, uint64_t highest)
     : key_(key),
       highest_(highest),
       cuts_(arena.take<uint64_t>(most)),
       slots_(arena.take<int64_t>(most)) {}
 
-void Cells::watch(const KeyRange* ranges, int64_t range_count) {
+void Buckets::watch(const KeyRange* ranges, int64_t range_count) {
   const uint64_t zero = key_.zero;
   uint64_t* end = cuts_;
   *end++ = 0;
@@ -43,7 +43,7 @@ void Cells::watch(const KeyRange* ranges, int64_t range_count) {
   }
 }
 
-void Cells::join_watched() {
+void Buckets::join_watched() {
   int64_t left = 0;
   watched_count_ = 0;
   for (int64_t number = 0; number < count_; ++number) {
@@ -54,7 +54,7 @@ void Cells::join_watched() {
   count_ = left;
 }
 
-void Cells::set_bands(int count) {
+void Buckets::set_bands(int count) {
   bands_.count = count;
   skipped_[count] = count_ - 1;
   for (int band = 0; band < count; ++band) {
@@ -63,7 +63,7 @@ void Cells::set_bands(int count) {
   }
 }
 
-void Cells::count_skipped(const int64_t* below_ends, int64_t length, int64_t* counts) const {
+void Buckets::count_skipped(const int64_t* below_ends, int64_t length, int64_t* counts) const {
   int64_t below = 0;
   for (int band = 0; band < bands_.count; below = below_ends[band++]) {
     counts[skipped_[band]] += below_ends[band] - below -
@@ -72,7 +72,7 @@ void Cells::count_skipped(const int64_t* below_ends, int64_t length, int64_t* co
   counts[count_ - 1] = length - below;
 }
 
-int64_t Cells::start_of_mixed_zeros(const int64_t* counts) const {
+int64_t Buckets::start_of_mixed_zeros(const int64_t* counts) const {
   const int64_t at = std::lower_bound(cuts_, cuts_ + count_, key_.zero) - cuts_;
   const bool are_mixed = is_float(key_.type) && at + 2 < count_ && cuts_[at + 2] == key_.zero + 2 &&
                          counts[at] > 0 && counts[at + 1] > 0;

@@ -1,4 +1,4 @@
-// Cuts the range of keys into cells, for a pass of a RankSearch.
+// Cuts the range of keys into buckets, for a pass of a RankSearch.
 #pragma once
 
 #include "core/workspace.hpp"
@@ -13,20 +13,20 @@ struct KeyRange {
   int64_t count;  // of its keys, once they are counted
 };
 
-// A pass counts the keys in every cell, and looks closer at those in the watched ones. A cell of
-// one key is never watched, nor is the last. A few cells that are not watched may be skipped: their
-// keys are dropped as they are read, and their counts follow from the others.
-class Cells {
+// A pass counts the keys in every bucket, and looks closer at those in the watched ones. A bucket
+// of one key is never watched, nor is the last. A few buckets that are not watched may be skipped:
+// their keys are dropped as they are read, and their counts follow from the others.
+class Buckets {
  public:
-  Cells(Arena& arena, int64_t most, const QuantileKey& key, uint64_t highest);
+  Buckets(Arena& arena, int64_t most, const QuantileKey& key, uint64_t highest);
 
-  // Cuts at the ends of the ranges, which ascend but may overlap, and watches the cells within.
+  // Cuts at the ends of the ranges, which ascend but may overlap, and watches the buckets within.
   void watch(const KeyRange* ranges, int64_t range_count);
 
-  // Makes one cell of each run of watched ones.
+  // Makes one bucket of each run of watched ones.
   void join_watched();
 
-  // Skips the cells at both ends, and those that are large if the kernel can take them all.
+  // Skips the buckets at both ends, and those that are large if the kernel can take them all.
   template <class IsLarge>
   void skip(const IsLarge& is_large) {
     int bands = 0;
@@ -36,13 +36,13 @@ class Cells {
     set_bands(bands < KeyBands::kMost ? bands + 1 : 1);
   }
 
-  // What lies between the skipped cells.
+  // What lies between the skipped buckets.
   const KeyBands& bands() const { return bands_; }
 
-  // Gives the skipped cells their counts, from the number of keys below the end of each band.
+  // Gives the skipped buckets their counts, from the number of keys below the end of each band.
   void count_skipped(const int64_t* below_ends, int64_t length, int64_t* counts) const;
 
-  // The rank of the first zero if the cells tell that both kinds occur, else -1.
+  // The rank of the first zero if the buckets tell that both kinds occur, else -1.
   int64_t start_of_mixed_zeros(const int64_t* counts) const;
 
   int64_t count() const { return count_; }
@@ -59,12 +59,12 @@ class Cells {
 
   QuantileKey key_;
   uint64_t highest_;
-  uint64_t* cuts_;  // the lowest key of each cell
+  uint64_t* cuts_;  // the lowest key of each bucket
   int64_t* slots_;
   int64_t count_ = 0;
   int64_t watched_count_ = 0;
   KeyBands bands_{};
-  int64_t skipped_[KeyBands::kMost + 1] = {};  // the first is cell 0, even if that is watched
+  int64_t skipped_[KeyBands::kMost + 1] = {};  // the first is bucket 0, even if that is watched
 };
 
 }  // namespace strida::cpu

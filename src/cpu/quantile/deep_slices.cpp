@@ -103,9 +103,9 @@ void DeepSlices::pass(const Tile<3>& tile, const Searches& searches, int number)
       const int64_t count = std::min(chunk_, problem_.length - first);
       const MaskedRows rows = reader_.along(tile, first, count, own.staging);
       for_open([&](RankSearch& search, int64_t slice) {
-        search.take(
-            is_shared_ ? reader : 0, own.keys, own.spare,
-            kernels_.sift(encoding_, rows.from_row(slice), count, search.bands(), own.keys));
+        search.take(is_shared_ ? reader : 0, own.keys, own.spare,
+                    kernels_.encode_in_bands(encoding_, rows.from_row(slice), count, search.bands(),
+                                             own.keys));
       });
     }
   };
@@ -136,7 +136,7 @@ void DeepSlices::order_zeros(const Offsets<3>& slice, const RankSearch& search,
   for (int64_t first = 0; first < problem_.length && is_wanted(); first += chunk_) {
     const int64_t read = std::min(chunk_, problem_.length - first);
     const MaskedRows row = reader.along({slice, {1, {}}}, first, read, own.staging);
-    const int64_t count = kernels_.sift(encoding_, row, read, zeros, own.keys).inside;
+    const int64_t count = kernels_.encode_in_bands(encoding_, row, read, zeros, own.keys).inside;
     for (; is_wanted() && ranks[next] < rank + count; ++next)
       search.found()[next] = setup_.key_at(own.keys, ranks[next] - rank);
     rank += count;

@@ -18,12 +18,12 @@ namespace {
 // More than a slice can need, unless another thread keeps changing it.
 constexpr int kMostPasses = 24;
 
-// Up to this many cells are split by their counts so far, and more by their number.
-constexpr int64_t kMostWeighedCells = 16;
+// Up to this many buckets are split by their counts so far, and more by their number.
+constexpr int64_t kMostWeighedBuckets = 16;
 
-// The cell at which to split those from `first` to `end`, so that the keys are about halved.
-int64_t middle_cell(const int64_t* counts, int64_t first, int64_t end) {
-  if (end - first > kMostWeighedCells) return (first + end) / 2;
+// The bucket at which to split those from `first` to `end`, so that the keys are about halved.
+int64_t middle_bucket(const int64_t* counts, int64_t first, int64_t end) {
+  if (end - first > kMostWeighedBuckets) return (first + end) / 2;
   int64_t middle = first + 1;
   int64_t excess = std::reduce(counts + middle, counts + end) - counts[first];
   for (; middle + 1 < end && excess > counts[middle]; ++middle) excess -= 2 * counts[middle];
@@ -39,29 +39,29 @@ void add(BandCounts& total, const BandCounts& more) {
 }  // namespace
 
 int64_t RankSearch::Setup::most_bins() const {
-  return std::max(kLeastBins, kLeastBinsPerCell * most_cells());
+  return std::max(kLeastBins, kLeastBinsPerBucket * most_buckets());
 }
 
 RankSearch::RankSearch(const Setup& setup, Arena& arena)
     : setup_(&setup),
       pool_(arena.take(setup.pool * setup.key_size + kSlack)),
-      cells_(arena, setup.most_cells(), setup.key, highest_key()),
+      buckets_(arena, setup.most_buckets(), setup.key, highest_key()),
       ranges_(arena.take<KeyRange>(setup.q_count, 3)),
       ranks_(arena.take<int64_t>(setup.q_count, 2)),
       bounds_(arena.take<KeyRange>(setup.q_count, 2)),
       found_(arena.take<uint64_t>(setup.q_count, 2)),
       pooled_ranks_(arena.take<int64_t>(setup.q_count, 2)) {
-  tally_bytes_ =
-      round_up(sizeof(Tally) + 8 * (setup.most_cells() + setup.most_bins()), Arena::kAlignment);
-  tallies_ = arena.take(tally_bytes_, setup.workers);
+  counts_bytes_ = round_up(sizeof(WorkerCounts) + 8 * (setup.most_buckets() + setup.most_bins()),
+                           Arena::kAlignment);
+  counts_ = arena.take(counts_bytes_, setup.workers);
 }
 
-int RankSearch::bin_shift(const KeyRange& cell) const {
-  return std::max(static_cast<int>(std::bit_width(cell.high - cell.low)) - bin_bits_, 0);
+int RankSearch::bin_shift(const KeyRange& bucket) const {
+  return std::max(static_cast<int>(std::bit_width(bucket.high - bucket.low)) - bin_bits_, 0);
 }
 
-RankSearch::Tally& RankSearch::tally(int worker) const {
-  return *reinterpret_cast<Tally*>(tallies_ + worker * tally_bytes_);
+RankSearch::WorkerCounts& RankSearch::counts_of(int worker) const {
+  return *reinterpret_cast<WorkerCounts*>(counts_ + worker * counts_bytes_);
 }
 
 // ---- Planning a pass ----------------------------------------------------------------------------
@@ -78,21 +78,21 @@ void RankSearch::start(int64_t count, int64_t present) {
     const auto last = static_cast<int64_t>(place + margin);
     ranges_[ranges++] = {first < 0 ? 0 : pooled_key(first),
                          last < present ? pooled_key(last) : highest_key(), 0};
-    // An end that the sample repeats may fill much of the slice, so it gets a cell of its own.
+    // An end that the sample repeats may fill much of the slice, so it gets a bucket of its own.
     for (const int64_t pair : {std::max<int64_t>(first, 0), std::min(last, present - 1) - 1}) {
       if (pair >= 0 && pair + 1 < present && pooled_key(pair) == pooled_key(pair + 1))
         ranges_[ranges++] = {pooled_key(pair), pooled_key(pair), 0};
     }
   }
-  cells_.watch(ranges_, ranges);
+  buckets_.watch(ranges_, ranges);
 
   int64_t watched = 0;
-  for (int64_t number = 0; number < cells_.count(); ++number)
-    watched += cells_.is_watched(number) ? sampled_in(cells_[number], present) : 0;
+  for (int64_t number = 0; number < buckets_.count(); ++number)
+    watched += buckets_.is_watched(number) ? sampled_in(buckets_[number], present) : 0;
   choose_pass(1.2 * static_cast<double>(watched) / static_cast<double>(count) *
               static_cast<double>(setup_->length));
-  cells_.skip(
-      [&](const KeyRange& cell) { return sampled_in(cell, present) * kSkippedShare >= count; });
+  buckets_.skip(
+      [&](const KeyRange& bucket) { return sampled_in(bucket, present) * kSkippedShare >= count; });
 }
 
 // While the pool holds the sorted sample.
@@ -108,48 +108,48 @@ int64_t RankSearch::sampled_in(const KeyRange& range, int64_t present) const {
 void RankSearch::choose_pass(double watched_keys) {
   claimed_ = 0;
   const bool fit = watched_keys <= static_cast<double>(setup_->pool - setup_->workers * kPoolClaim);
-  const int64_t bins = setup_->most_bins() / std::max<int64_t>(cells_.watched_count(), 1);
+  const int64_t bins = setup_->most_bins() / std::max<int64_t>(buckets_.watched_count(), 1);
   bin_bits_ = fit ? 0 : static_cast<int>(std::bit_width<uint64_t>(bins)) - 1;
-  if (fit) cells_.join_watched();
+  if (fit) buckets_.join_watched();
 }
 
 // ---- A pass -------------------------------------------------------------------------------------
 
 void RankSearch::begin_pass() {
   for (int worker = 0; worker < setup_->workers; ++worker) {
-    Tally& own = tally(worker);
-    auto* cells = reinterpret_cast<int64_t*>(&own + 1);
-    own = {cells, cells + cells_.count(), {}, 0, 0};
-    std::fill_n(cells, cells_.count() + (cells_.watched_count() << bin_bits_), 0);
+    WorkerCounts& own = counts_of(worker);
+    auto* buckets = reinterpret_cast<int64_t*>(&own + 1);
+    own = {buckets, buckets + buckets_.count(), {}, 0, 0};
+    std::fill_n(buckets, buckets_.count() + (buckets_.watched_count() << bin_bits_), 0);
   }
 }
 
 void RankSearch::take(int worker, std::byte* keys, std::byte* spare, const BandCounts& counts) {
-  Tally& own = tally(worker);
+  WorkerCounts& own = counts_of(worker);
   add(own.in_bands, counts);
-  if (own.in_bands.present >= 0) deal(own, keys, spare, counts.inside, 0, cells_.count());
+  if (own.in_bands.present >= 0) deal(own, keys, spare, counts.inside, 0, buckets_.count());
 }
 
 // The low side goes first, so a partition overwrites no key that still waits.
-void RankSearch::deal(Tally& own, std::byte* keys, std::byte* spare, int64_t count,
-                      int64_t first_cell, int64_t end_cell) {
+void RankSearch::deal(WorkerCounts& own, std::byte* keys, std::byte* spare, int64_t count,
+                      int64_t first_bucket, int64_t end_bucket) {
   const int64_t size = setup_->key_size;
-  while (end_cell - first_cell > 1 && count > 0) {
-    const int64_t middle = middle_cell(own.cells, first_cell, end_cell);
-    const int64_t low = setup_->kernels.partition(keys, count, cells_[middle].low, spare);
+  while (end_bucket - first_bucket > 1 && count > 0) {
+    const int64_t middle = middle_bucket(own.buckets, first_bucket, end_bucket);
+    const int64_t low = setup_->kernels.partition(keys, count, buckets_[middle].low, spare);
     count -= low;
-    deal(own, keys, spare + count * size, low, first_cell, middle);
+    deal(own, keys, spare + count * size, low, first_bucket, middle);
     keys += low * size;
     std::swap(keys, spare);
-    first_cell = middle;
+    first_bucket = middle;
   }
-  own.cells[first_cell] += count;
-  if (count == 0 || !cells_.is_watched(first_cell)) return;
+  own.buckets[first_bucket] += count;
+  if (count == 0 || !buckets_.is_watched(first_bucket)) return;
   if (bin_bits_ == 0) return keep(own, keys, count);
-  bin(own, keys, count, first_cell);
+  bin(own, keys, count, first_bucket);
 }
 
-void RankSearch::keep(Tally& own, const std::byte* keys, int64_t count) {
+void RankSearch::keep(WorkerCounts& own, const std::byte* keys, int64_t count) {
   const int64_t size = setup_->key_size;
   while (count > 0) {
     if (own.next == own.end) {
@@ -167,10 +167,11 @@ void RankSearch::keep(Tally& own, const std::byte* keys, int64_t count) {
   }
 }
 
-void RankSearch::bin(const Tally& own, const std::byte* keys, int64_t count, int64_t number) const {
+void RankSearch::bin(const WorkerCounts& own, const std::byte* keys, int64_t count,
+                     int64_t number) const {
   const auto count_key =
-      [bins = own.bins + (cells_.slot(number) << bin_bits_), low = cells_[number].low,
-       shift = bin_shift(cells_[number])](uint64_t key) { ++bins[(key - low) >> shift]; };
+      [bins = own.bins + (buckets_.slot(number) << bin_bits_), low = buckets_[number].low,
+       shift = bin_shift(buckets_[number])](uint64_t key) { ++bins[(key - low) >> shift]; };
   if (setup_->key_size == 4) {
     std::for_each_n(reinterpret_cast<const uint32_t*>(keys), count, count_key);
   } else {
@@ -181,34 +182,34 @@ void RankSearch::bin(const Tally& own, const std::byte* keys, int64_t count, int
 // ---- After a pass -------------------------------------------------------------------------------
 
 // Into the first. The unused ends of the claims get the highest key, which changes no rank.
-void RankSearch::join_tallies() {
-  Tally& all = tally(0);
+void RankSearch::join_counts() {
+  WorkerCounts& all = counts_of(0);
   for (int worker = 0; worker < setup_->workers; ++worker) {
-    const Tally& own = tally(worker);
+    const WorkerCounts& own = counts_of(worker);
     std::memset(pool_ + own.next * setup_->key_size, 0xff, (own.end - own.next) * setup_->key_size);
     if (worker == 0) continue;
     add(all.in_bands, own.in_bands);
-    std::transform(all.cells, all.bins + (cells_.watched_count() << bin_bits_), own.cells,
-                   all.cells, std::plus<>());
+    std::transform(all.buckets, all.bins + (buckets_.watched_count() << bin_bits_), own.buckets,
+                   all.buckets, std::plus<>());
   }
-  cells_.count_skipped(all.in_bands.below_ends, setup_->length, all.cells);
+  buckets_.count_skipped(all.in_bands.below_ends, setup_->length, all.buckets);
 }
 
-// `rank` counts within the cell.
+// `rank` counts within the bucket.
 KeyRange RankSearch::bin_with(int64_t number, int64_t rank) const {
-  const int64_t* bins = tally(0).bins + (cells_.slot(number) << bin_bits_);
+  const int64_t* bins = counts_of(0).bins + (buckets_.slot(number) << bin_bits_);
   uint64_t place = 0;
   while ((rank -= bins[place]) >= 0) ++place;
-  const KeyRange whole = cells_[number];
+  const KeyRange whole = buckets_[number];
   const int shift = bin_shift(whole);
   const uint64_t low = whole.low + (place << shift);
   return {low, low + std::min((uint64_t{1} << shift) - 1, whole.high - low), bins[place]};
 }
 
-// Narrows the bounds of every rank that is still open. The cells count every key of the slice, the
-// absent ones too, so each rank lies in one.
+// Narrows the bounds of every rank that is still open. The buckets count every key of the slice,
+// the absent ones too, so each rank lies in one.
 void RankSearch::locate_ranks(std::byte* spare_pool) {
-  const int64_t* counts = tally(0).cells;
+  const int64_t* counts = counts_of(0).buckets;
   const bool all_are_kept = bin_bits_ == 0 && claimed_ <= setup_->pool;
   int64_t number = 0;
   int64_t below = 0;
@@ -218,10 +219,10 @@ void RankSearch::locate_ranks(std::byte* spare_pool) {
     KeyRange& bounds = bounds_[i];
     if (bounds.low == bounds.high) continue;
     for (; ranks_[i] >= below + counts[number]; below += counts[number++])
-      kept_below += cells_.is_watched(number) ? counts[number] : 0;
-    bounds = cells_[number];
+      kept_below += buckets_.is_watched(number) ? counts[number] : 0;
+    bounds = buckets_[number];
     bounds.count = counts[number];
-    if (!cells_.is_watched(number)) continue;
+    if (!buckets_.is_watched(number)) continue;
     if (bin_bits_ > 0) bounds = bin_with(number, ranks_[i] - below);
     if (!all_are_kept) continue;
     pooled_ranks_[pooled++] = ranks_[i] - below + kept_below;
@@ -236,8 +237,8 @@ void RankSearch::locate_ranks(std::byte* spare_pool) {
 }
 
 void RankSearch::end_pass(std::byte* spare_pool) {
-  join_tallies();
-  const Tally& all = tally(0);
+  join_counts();
+  const WorkerCounts& all = counts_of(0);
   if (all.in_bands.present < 1) {
     present_ = rank_count_ = 0;
     is_done_ = true;
@@ -250,7 +251,7 @@ void RankSearch::end_pass(std::byte* spare_pool) {
   }
   locate_ranks(spare_pool);
 
-  mixed_zeros_ = std::max(mixed_zeros_, cells_.start_of_mixed_zeros(all.cells));
+  mixed_zeros_ = std::max(mixed_zeros_, buckets_.start_of_mixed_zeros(all.buckets));
 
   int64_t ranges = 0;
   int64_t keys = 0;
@@ -264,9 +265,9 @@ void RankSearch::end_pass(std::byte* spare_pool) {
   }
   is_done_ = ranges == 0 || passes_ == kMostPasses;
   if (is_done_) return;
-  cells_.watch(ranges_, ranges);
+  buckets_.watch(ranges_, ranges);
   choose_pass(static_cast<double>(keys));
-  cells_.skip([](const KeyRange& cell) { return cell.low < cell.high; });
+  buckets_.skip([](const KeyRange& bucket) { return bucket.low < bucket.high; });
 }
 
 int64_t RankSearch::start_of_mixed_zeros() const {

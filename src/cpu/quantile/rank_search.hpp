@@ -7,12 +7,12 @@
 
 namespace strida::cpu {
 
-// The range of keys is cut into cells, and a pass counts the keys in each. Some cells are watched:
-// the pass keeps their keys in a pool, where the ranks are then found. If they are too many for
-// that, it counts them in bins, and the bins with a rank are watched next.
+// The range of keys is cut into buckets, and a pass counts the keys in each. Some buckets are
+// watched: the pass keeps their keys in a pool, where the ranks are then found. If they are too
+// many for that, it counts them in bins, and the bins with a rank are watched next.
 //
-// The first cells come from a sample, so one pass is usual, and a wrong guess only costs passes. A
-// cell of one key is only counted, so a value that fills much of the slice costs nothing extra.
+// The first buckets come from a sample, so one pass is usual, and a wrong guess only costs passes.
+// A bucket of one key is only counted, so a value that fills much of the slice costs nothing extra.
 //
 // Several workers may share a pass.
 class RankSearch {
@@ -20,7 +20,7 @@ class RankSearch {
   // What the searches of a call have in common.
   struct Setup {
     // Each q has up to three ranges, and there are five more cuts.
-    int64_t most_cells() const { return 6 * q_count + 5; }
+    int64_t most_buckets() const { return 6 * q_count + 5; }
     int64_t most_bins() const;
     uint64_t key_at(const std::byte* keys, int64_t place) const {
       return key_size == 4 ? load<uint32_t>(keys + 4 * place) : load<uint64_t>(keys + 8 * place);
@@ -47,9 +47,9 @@ class RankSearch {
 
   bool is_done() const { return is_done_; }
 
-  // A pass sifts each chunk by the bands. `take` spoils the keys inside, and as many at `spare`.
+  // A pass filters each chunk by the bands. `take` spoils the keys inside, and as many at `spare`.
   void begin_pass();
-  const KeyBands& bands() const { return cells_.bands(); }
+  const KeyBands& bands() const { return buckets_.bands(); }
   void take(int worker, std::byte* keys, std::byte* spare, const BandCounts& counts);
   void end_pass(std::byte* spare_pool);
 
@@ -64,8 +64,8 @@ class RankSearch {
 
  private:
   // What one worker has seen in a pass.
-  struct Tally {
-    int64_t* cells;
+  struct WorkerCounts {
+    int64_t* buckets;
     int64_t* bins;
     BandCounts in_bands;
     int64_t next;  // its claim in the pool
@@ -74,29 +74,29 @@ class RankSearch {
 
   uint64_t highest_key() const { return UINT64_MAX >> (64 - 8 * setup_->key_size); }
   uint64_t pooled_key(int64_t place) const { return setup_->key_at(pool_, place); }
-  int bin_shift(const KeyRange& cell) const;
-  Tally& tally(int worker) const;
+  int bin_shift(const KeyRange& bucket) const;
+  WorkerCounts& counts_of(int worker) const;
 
   int64_t sampled_in(const KeyRange& range, int64_t present) const;
   void choose_pass(double watched_keys);
-  void deal(Tally& own, std::byte* keys, std::byte* spare, int64_t count, int64_t first_cell,
-            int64_t end_cell);
-  void keep(Tally& own, const std::byte* keys, int64_t count);
-  void bin(const Tally& own, const std::byte* keys, int64_t count, int64_t number) const;
-  void join_tallies();
+  void deal(WorkerCounts& own, std::byte* keys, std::byte* spare, int64_t count,
+            int64_t first_bucket, int64_t end_bucket);
+  void keep(WorkerCounts& own, const std::byte* keys, int64_t count);
+  void bin(const WorkerCounts& own, const std::byte* keys, int64_t count, int64_t number) const;
+  void join_counts();
   KeyRange bin_with(int64_t number, int64_t rank) const;
   void locate_ranks(std::byte* spare_pool);
 
   const Setup* setup_;
   std::byte* pool_;
-  Cells cells_;
+  Buckets buckets_;
   KeyRange* ranges_;  // to watch next
   int64_t* ranks_;
   KeyRange* bounds_;  // of the key at each rank
   uint64_t* found_;
   int64_t* pooled_ranks_;
-  std::byte* tallies_;  // a block for each worker
-  int64_t tally_bytes_;
+  std::byte* counts_;  // a block for each worker
+  int64_t counts_bytes_;
 
   int bin_bits_ = 0;  // 0 in a pass that keeps keys
   int passes_ = 0;

@@ -45,7 +45,7 @@ inline constexpr int64_t kMostHeldBytes = 512 << 10;
 inline constexpr int64_t kMostHeldTileBytes = 2 << 20;
 
 // Reasoned: the staged chunks of a tile of deep slices fit the level-2 cache. A slice that is read
-// alone takes longer ones, as it does with many q, so that each cell gets a few vectors of keys.
+// alone takes longer ones, as it does with many q, so that each bucket gets a few vectors of keys.
 inline constexpr int64_t kChunk = 2048;
 inline constexpr int64_t kLoneChunk = 8192;
 inline constexpr int64_t kChunkPerQuantile = 128;
@@ -56,7 +56,7 @@ inline constexpr int64_t kLongestChunk = 64 << 10;
 inline constexpr double kSampleFactor = 0.5;
 inline constexpr int64_t kLargestSample = 128 << 10;
 
-// Reasoned: skipping a cell costs two comparisons for every key, which pays if it has one in so
+// Reasoned: skipping a bucket costs two comparisons for every key, which pays if it has one in so
 // many.
 inline constexpr int64_t kSkippedShare = 16;
 
@@ -67,9 +67,9 @@ inline constexpr double kBandDeviations = 3.3;
 inline constexpr int64_t kPoolBytes = 8 << 20;
 inline constexpr int64_t kPoolClaim = 512;
 
-// Reasoned: a slice's bins fit the level-2 cache, and narrow each cell at least 16-fold.
+// Reasoned: a slice's bins fit the level-2 cache, and narrow each bucket at least 16-fold.
 inline constexpr int64_t kLeastBins = 4096;
-inline constexpr int64_t kLeastBinsPerCell = 16;
+inline constexpr int64_t kLeastBinsPerBucket = 16;
 
 // Reasoned: the slices that are read together have at most this many quantiles among them.
 inline constexpr int64_t kMostQuantilesInTile = 2048;

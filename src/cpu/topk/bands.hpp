@@ -15,9 +15,9 @@ struct KeyBand {
   uint64_t high;
 };
 
-class KeyBands {
+class CutOffBands {
  public:
-  KeyBands(const Ranking& ranking, bool skipna)
+  CutOffBands(const Ranking& ranking, bool skipna)
       : key_(ranking.extreme),
         top_(sign_bit(ranking.dtype)),
         all_(top_ | (top_ - 1)),

@@ -97,27 +97,27 @@ class Slots {
 static_assert(Filters::kMostWinners <= SelectCapacity::kMostK);
 
 // A list also takes a piece's k at a time. Even so it is a single batch for a Selector.
-Judge::Plan::Plan(const FilteredTask& task, int64_t chunk)
+CandidateRanker::Plan::Plan(const FilteredTask& task, int64_t chunk)
     : task(task),
       k(std::clamp<int64_t>(task.line.extent, 1, task.k)),
-      full(2 * k + kSieveSlack),
+      full(2 * k + kListSlack),
       room(std::clamp<int64_t>(task.line.extent, 1, full + std::max(chunk, k))),
       bands(task.ranking, task.filters.skipna),
       capacity(task.ranking.dtype, 1, {room, {size_of(task.ranking.dtype)}}, k, task.selection) {}
 
-Judge::Judge(Arena& arena, const Plan& plan)
+CandidateRanker::CandidateRanker(Arena& arena, const Plan& plan)
     : plan_(plan),
       task_(plan.task),
       selector_(arena, task_.ranking, plan.capacity),
       ranked_(arena.take<Ranked>(task_.updates ? std::max(task_.k, kFewSlots) : 0)),
       ties_(arena.take<Tie>(task_.filters.has_ids ? plan.room : 0)) {}
 
-RowBatch Judge::batch_of(const Candidates& list) const {
+RowBatch CandidateRanker::batch_of(const Candidates& list) const {
   const int64_t size = size_of(task_.ranking.dtype);
   return {list.values, {1, {}}, {list.count, {size}}, list.values + plan_.room * size};
 }
 
-int64_t Judge::id_of(const Candidates& list, int64_t position) const {
+int64_t CandidateRanker::id_of(const Candidates& list, int64_t position) const {
   const Filters& filters = task_.filters;
   if (!filters.has_ids) return task_.first_id + position;
   return load_integer(
@@ -126,7 +126,7 @@ int64_t Judge::id_of(const Candidates& list, int64_t position) const {
 }
 
 template <class Bits>
-Ranked Judge::ranked(const Candidates& list, int64_t place) const {
+Ranked CandidateRanker::ranked(const Candidates& list, int64_t place) const {
   const auto bits = load<Bits>(list.values + place * sizeof(Bits));
   return {task_.ranking.key.encode(bits), id_of(list, list.positions[place]), bits};
 }
@@ -134,7 +134,7 @@ Ranked Judge::ranked(const Candidates& list, int64_t place) const {
 // The Selector has given the last places to the first of the tied. Those with the lowest ids take
 // them over.
 template <class Bits>
-void Judge::settle_ties(Candidates& list, const Winners& winners) const {
+void CandidateRanker::settle_ties(Candidates& list, const Winners& winners) const {
   auto* values = reinterpret_cast<Bits*>(list.values);
   const RankKey key = task_.ranking.key;
   const std::span places(winners.positions, winners.count);
@@ -169,7 +169,7 @@ void Judge::settle_ties(Candidates& list, const Winners& winners) const {
 
 // The right elements, of which tied ones may not yet be in the order of their ids.
 template <class Bits>
-Winners Judge::best(Candidates& list, Selection selection) const {
+Winners CandidateRanker::best(Candidates& list, Selection selection) const {
   const Winners winners =
       selector_.select(batch_of(list), std::min(plan_.k, list.count), selection);
   if (task_.filters.has_ids && list.count > plan_.k) settle_ties<Bits>(list, winners);
@@ -177,7 +177,7 @@ Winners Judge::best(Candidates& list, Selection selection) const {
 }
 
 template <class Bits>
-void Judge::merge(Candidates& list) const {
+void CandidateRanker::merge(Candidates& list) const {
   int64_t count = list.count;
   if (count <= kFewSlots) {
     for (int64_t place = 0; place < count; ++place) ranked_[place] = ranked<Bits>(list, place);
@@ -196,7 +196,7 @@ void Judge::merge(Candidates& list) const {
   Slots<Bits>(task_, list.at).merge(list.filled, {ranked_, ranked_ + count});
 }
 
-void Judge::start(Candidates& list) const {
+void CandidateRanker::start(Candidates& list) const {
   list.count = 0;
   list.cut_off.id = -1;
   if (!task_.updates) return;
@@ -208,7 +208,7 @@ void Judge::start(Candidates& list) const {
   if (list.filled < task_.k) task_.pad_row(unfiltered(list.at), list.filled);
 }
 
-void Judge::cut(Candidates& list) const {
+void CandidateRanker::cut(Candidates& list) const {
   with_bits(task_.ranking.dtype, [&]<class Bits>(Bits) {
     const Winners winners = best<Bits>(list, Selection::kUnsorted);
     auto* values = reinterpret_cast<Bits*>(list.values);
@@ -225,7 +225,7 @@ void Judge::cut(Candidates& list) const {
   });
 }
 
-void Judge::finish(Candidates& list) const {
+void CandidateRanker::finish(Candidates& list) const {
   const DType dtype = task_.ranking.dtype;
   if (task_.updates) {
     if (list.count > 0) with_bits(dtype, [&]<class Bits>(Bits) { merge<Bits>(list); });

@@ -1,4 +1,4 @@
-// The elements of a row that have passed a sieve, and how the best of them are found.
+// The elements of a row that have passed a filter, and how the best of them are found.
 #pragma once
 
 #include "cpu/topk/bands.hpp"
@@ -31,7 +31,7 @@ struct Candidates {
 };
 
 // One worker's means to rank candidates.
-class Judge {
+class CandidateRanker {
  public:
   // What all workers share.
   struct Plan {
@@ -42,11 +42,11 @@ class Judge {
     int64_t k;     // the most winners that a row has
     int64_t full;  // a list of so many is cut before it takes more
     int64_t room;  // of a list
-    KeyBands bands;
+    CutOffBands bands;
     SelectCapacity capacity;
   };
 
-  Judge(Arena& arena, const Plan& plan);
+  CandidateRanker(Arena& arena, const Plan& plan);
 
   // Empties the list for the row at list.at. An update's slots give the first cut-off.
   void start(Candidates& list) const;

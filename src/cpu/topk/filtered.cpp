@@ -8,56 +8,56 @@ namespace strida::cpu {
 
 using namespace tuning::topk;
 
-double SievedRows::work(const FilteredTask& task) {
+double FilteredSelection::work(const FilteredTask& task) {
   const int64_t per_element = size_of(task.ranking.dtype) + (task.filters.has_where ? 1 : 0);
   return static_cast<double>(task.filters.rows.count()) *
          (static_cast<double>(task.line.extent) * static_cast<double>(per_element) +
           (task.updates ? kWorkPerSlot : kWorkPerWinner) * static_cast<double>(task.k) +
-          kWorkPerSievedRow);
+          kWorkPerFilteredRow);
 }
 
-int64_t SievedRows::pieces() const {
+int64_t FilteredSelection::pieces() const {
   const int64_t workers = team_.workers();
   const int64_t groups = ceil_div(task_.filters.rows.count(), plan_.together);
   if (groups >= 4 * workers || groups % workers == 0) return 1;
   // Each piece keeps a list, so their number must not grow as the square of the workers.
-  const int64_t shortest = std::max(kLeastSievedPiece, kSievedPiecePerK * plan_.judging.k);
+  const int64_t shortest = std::max(kLeastFilteredPiece, kFilteredPiecePerK * plan_.ranker.k);
   return std::clamp<int64_t>(task_.line.extent / shortest, 1,
                              std::min(workers, ceil_div(8 * workers, groups)));
 }
 
-void SievedRows::slice(Arena& arena) {
+void FilteredSelection::slice(Arena& arena) {
   if (pieces_ == 1) return;
   const int64_t lists = task_.filters.rows.count() * pieces_;
   piece_lists_ = arena.take<Candidates>(lists);
-  piece_values_ = arena.take(lists, plan_.judging.k * size_of(task_.ranking.dtype));
-  piece_positions_ = arena.take<int64_t>(lists, plan_.judging.k);
+  piece_values_ = arena.take(lists, plan_.ranker.k * size_of(task_.ranking.dtype));
+  piece_positions_ = arena.take<int64_t>(lists, plan_.ranker.k);
 }
 
-// For as many rows as the sieve has lists, which are started.
-void SievedRows::sift(const Sieve& sieve, const FilteredTile& tile, int64_t begin,
-                      int64_t end) const {
+// For as many rows as the filter has lists, which are started.
+void FilteredSelection::read(const RowFilter& filter, const FilteredTile& tile, int64_t begin,
+                             int64_t end) const {
   const bool is_alone = tile.axis.extent == 1;
   if (is_alone) end = std::min(end, task_.competing_length(unfiltered(tile.start)));
-  sieve.sift(tile.axis.extent, tile.axis.stride, begin, end);
+  filter.read(tile.axis.extent, tile.axis.stride, begin, end);
 }
 
-void SievedRows::run_whole(const Sieve& sieve, const FilteredTile& tile) const {
-  Candidates* lists = sieve.lists();
+void FilteredSelection::run_whole(const RowFilter& filter, const FilteredTile& tile) const {
+  Candidates* lists = filter.lists();
   for (int64_t first = 0; first < tile.axis.extent; first += plan_.together) {
     const FilteredTile group{
         row_of(tile, first),
         {std::min(plan_.together, tile.axis.extent - first), tile.axis.stride}};
     for (int64_t row = 0; row < group.axis.extent; ++row) {
       lists[row].at = row_of(group, row);
-      sieve.judge().start(lists[row]);
+      filter.ranker().start(lists[row]);
     }
-    sift(sieve, group, 0, task_.line.extent);
-    for (int64_t row = 0; row < group.axis.extent; ++row) sieve.judge().finish(lists[row]);
+    read(filter, group, 0, task_.line.extent);
+    for (int64_t row = 0; row < group.axis.extent; ++row) filter.ranker().finish(lists[row]);
   }
 }
 
-void SievedRows::run() const {
+void FilteredSelection::run() const {
   const auto& rows = task_.filters.rows;
   const int axis = axis_to_tile(rows, std::min(plan_.together, kLeastRowsAcross));
   if (pieces_ > 1) return run_in_pieces(axis);
@@ -65,22 +65,22 @@ void SievedRows::run() const {
   const Tiles<Filters::kTensors> tiles(rows, axis, round_up(width, plan_.together));
   team_.for_ranges(tiles.count(), [&](int64_t begin, int64_t end, int worker) {
     Arena arena = team_.worker_arena(worker);
-    const Sieve sieve(arena, plan_);
-    for (int64_t tile = begin; tile < end; ++tile) run_whole(sieve, tiles[tile]);
+    const RowFilter filter(arena, plan_);
+    for (int64_t tile = begin; tile < end; ++tile) run_whole(filter, tiles[tile]);
   });
 }
 
-void SievedRows::run_in_pieces(int axis) const {
+void FilteredSelection::run_in_pieces(int axis) const {
   const DType dtype = task_.ranking.dtype;
-  const int64_t k = plan_.judging.k;
+  const int64_t k = plan_.ranker.k;
   const Tiles<Filters::kTensors> tiles(task_.filters.rows, axis, plan_.together);
   Arena own_arena = team_.worker_arena(0);
-  const Sieve starter(own_arena, plan_);
+  const RowFilter starter(own_arena, plan_);
   for (int64_t number = 0, place = 0; number < tiles.count(); ++number) {
     for (int64_t row = 0; row < tiles[number].axis.extent; ++row) {
       Candidates list{};
       list.at = row_of(tiles[number], row);
-      starter.judge().start(list);
+      starter.ranker().start(list);
       for (int64_t piece = 0; piece < pieces_; ++piece, ++place) {
         list.values = piece_values_ + place * k * size_of(dtype);
         list.positions = piece_positions_ + place * k;
@@ -98,28 +98,28 @@ void SievedRows::run_in_pieces(int axis) const {
   const int64_t step = round_up(ceil_div(task_.line.extent, pieces_), Marks::kPerWord);
   team_.for_each(tiles.count() * pieces_, [&](int64_t item, int worker) {
     Arena arena = team_.worker_arena(worker);
-    const Sieve sieve(arena, plan_);
+    const RowFilter filter(arena, plan_);
     const FilteredTile tile = tiles[item / pieces_];
     const int64_t piece = item % pieces_;
     Candidates* shared = piece_lists_ + tiles.elements_before(item / pieces_) * pieces_ + piece;
     for (int64_t row = 0; row < tile.axis.extent; ++row) {
-      take_over(sieve.lists()[row], shared[row * pieces_]);
+      take_over(filter.lists()[row], shared[row * pieces_]);
     }
-    sift(sieve, tile, piece * step, std::min((piece + 1) * step, task_.line.extent));
+    read(filter, tile, piece * step, std::min((piece + 1) * step, task_.line.extent));
     for (int64_t row = 0; row < tile.axis.extent; ++row) {
-      Candidates& list = sieve.lists()[row];
-      if (list.count > k) sieve.judge().cut(list);
+      Candidates& list = filter.lists()[row];
+      if (list.count > k) filter.ranker().cut(list);
       append(shared[row * pieces_], list, dtype);
     }
   });
   team_.for_each(task_.filters.rows.count(), [&](int64_t row, int worker) {
     Arena arena = team_.worker_arena(worker);
-    const Sieve sieve(arena, plan_);
+    const RowFilter filter(arena, plan_);
     const std::span pieces(piece_lists_ + row * pieces_, pieces_);
-    Candidates& list = sieve.lists()[0];
+    Candidates& list = filter.lists()[0];
     take_over(list, pieces[0]);
-    for (const Candidates& piece : pieces) sieve.add(list, piece);
-    sieve.judge().finish(list);
+    for (const Candidates& piece : pieces) filter.add(list, piece);
+    filter.ranker().finish(list);
   });
 }
 

@@ -35,39 +35,39 @@ void append(Candidates& list, const Candidates& later, DType dtype) {
   list.count += later.count;
 }
 
-Sieve::Plan::Plan(const FilteredTask& task)
+RowFilter::Plan::Plan(const FilteredTask& task)
     : chunk(has_strided_rows(task) ? kGatheredChunk : Marks::kMost),
-      judging(task, chunk),
+      ranker(task, chunk),
       together(!has_strided_rows(task)
                    ? 1
                    : std::clamp<int64_t>(
-                         kSieveListsBytes / (judging.room * (8 + size_of(task.ranking.dtype))), 1,
-                         std::min(task.filters.rows.count(), kMostSievedTogether))) {}
+                         kListsBytes / (ranker.room * (8 + size_of(task.ranking.dtype))), 1,
+                         std::min(task.filters.rows.count(), kMostFilteredTogether))) {}
 
-Sieve::Source::Source(Arena& arena, const Plan& plan, Filters::Tensor tensor, bool is_given,
-                      const std::byte* data, DType dtype)
+RowFilter::Source::Source(Arena& arena, const Plan& plan, Filters::Tensor tensor, bool is_given,
+                          const std::byte* data, DType dtype)
     : tensor(tensor),
       data(data),
       dtype(dtype),
       size(size_of(dtype)),
-      stride(plan.judging.task.filters.stride[tensor]),
+      stride(plan.ranker.task.filters.stride[tensor]),
       kernels(filter_kernels(dtype)),
       gathered(arena.take(is_given && stride != size ? plan.together : 0,
-                          std::min(plan.chunk, plan.judging.room) * size + kCacheLine)) {}
+                          std::min(plan.chunk, plan.ranker.room) * size + kCacheLine)) {}
 
-Sieve::Sieve(Arena& arena, const Plan& plan)
+RowFilter::RowFilter(Arena& arena, const Plan& plan)
     : plan_(plan),
-      task_(plan.judging.task),
-      bands_(plan.judging.bands),
-      judge_(arena, plan.judging),
+      task_(plan.ranker.task),
+      bands_(plan.ranker.bands),
+      ranker_(arena, plan.ranker),
       x_(arena, plan, kX, true, task_.x, task_.ranking.dtype),
       where_(arena, plan, kWhere, task_.filters.has_where, task_.filters.where, DType::kBool),
       ids_(arena, plan, kIds, task_.filters.has_ids, task_.filters.ids, task_.filters.ids_dtype),
       lists_(arena.take<Candidates>(plan.together)) {
   for (int64_t row = 0; row < plan.together; ++row) {
     const Candidates list{.at = {},
-                          .values = arena.take(plan.judging.room, x_.size),
-                          .positions = arena.take<int64_t>(plan.judging.room),
+                          .values = arena.take(plan.ranker.room, x_.size),
+                          .positions = arena.take<int64_t>(plan.ranker.room),
                           .count = 0,
                           .filled = 0,
                           .cut_off = {}};
@@ -75,7 +75,7 @@ Sieve::Sieve(Arena& arena, const Plan& plan)
   }
 }
 
-Sieve::Chunks Sieve::load(const Source& source, const Stretch& stretch) const {
+RowFilter::Chunks RowFilter::load(const Source& source, const Stretch& stretch) const {
   if (source.data == nullptr) return {};
   const std::byte* row = source.data + lists_[0].at[source.tensor];
   const std::byte* first = row + stretch.first * source.stride;
@@ -95,7 +95,7 @@ Sieve::Chunks Sieve::load(const Source& source, const Stretch& stretch) const {
   return {source.gathered, pitch};
 }
 
-void Sieve::keep_allowed(const Candidates& list, int64_t first, Marks& marks) const {
+void RowFilter::keep_allowed(const Candidates& list, int64_t first, Marks& marks) const {
   uint64_t in_use = 0;
   for (int64_t word = 0; word * Marks::kPerWord < marks.length; ++word) {
     marks.words[word] &= task_.allowed_bits(list.at, first + word * Marks::kPerWord);
@@ -104,8 +104,8 @@ void Sieve::keep_allowed(const Candidates& list, int64_t first, Marks& marks) co
   marks.in_use = in_use;
 }
 
-void Sieve::keep_reaching(const Candidates& list, const MarkedRun& x, int64_t first,
-                          Marks& marks) const {
+void RowFilter::keep_reaching(const Candidates& list, const MarkedRun& x, int64_t first,
+                              Marks& marks) const {
   KeyBand band = bands_.present();
   if (list.has_cut_off()) {
     const bool ties_may_win = task_.filters.has_ids || task_.first_id + first <= list.cut_off.id;
@@ -119,8 +119,8 @@ void Sieve::keep_reaching(const Candidates& list, const MarkedRun& x, int64_t fi
 }
 
 // Also drops the ties that lose by their ids, if those may be most of the chunk.
-void Sieve::keep_by_ids(const Candidates& list, const MarkedRun& x, const MarkedRun& ids,
-                        Marks& marks) const {
+void RowFilter::keep_by_ids(const Candidates& list, const MarkedRun& x, const MarkedRun& ids,
+                            Marks& marks) const {
   const uint64_t top = sign_bit(ids_.dtype);
   const uint64_t highest = is_signed_integer(ids_.dtype) || ids_.size == 8 ? top - 1 : 2 * top - 1;
   ids_.kernels.keep({0, highest}, {ids.first}, marks);
@@ -136,10 +136,10 @@ void Sieve::keep_by_ids(const Candidates& list, const MarkedRun& x, const Marked
   }
 }
 
-void Sieve::sift(int64_t count, const FilteredRow& step, int64_t begin, int64_t end) const {
+void RowFilter::read(int64_t count, const FilteredRow& step, int64_t begin, int64_t end) const {
   const Filters& filters = task_.filters;
   const int64_t without_cut_off =
-      round_up(std::max(kLeastFirstSieved, kFirstSievedPerK * plan_.judging.k), Marks::kPerWord);
+      round_up(std::max(kLeastFirstFiltered, kFirstFilteredPerK * plan_.ranker.k), Marks::kPerWord);
   int64_t most = lists_[0].has_cut_off() ? plan_.chunk : std::min(plan_.chunk, without_cut_off);
   for (int64_t first = begin; first < end; first += std::exchange(most, plan_.chunk)) {
     const Stretch stretch{count, step, first, std::min(most, end - first), end - first <= most};
@@ -150,7 +150,7 @@ void Sieve::sift(int64_t count, const FilteredRow& step, int64_t begin, int64_t 
       Candidates& list = lists_[row];
       const int64_t competing = task_.competing_length(unfiltered(list.at)) - first;
       if (competing <= 0) continue;
-      if (list.count >= plan_.judging.full) judge_.cut(list);
+      if (list.count >= plan_.ranker.full) ranker_.cut(list);
       Marks marks(std::min(stretch.length, competing));
       if (filters.has_bitmask) keep_allowed(list, first, marks);
       if (filters.has_where) where_.kernels.keep({1, 254}, where[row], marks);
@@ -164,8 +164,8 @@ void Sieve::sift(int64_t count, const FilteredRow& step, int64_t begin, int64_t 
   }
 }
 
-void Sieve::add(Candidates& list, const Candidates& later) const {
-  if (list.count >= plan_.judging.full) judge_.cut(list);
+void RowFilter::add(Candidates& list, const Candidates& later) const {
+  if (list.count >= plan_.ranker.full) ranker_.cut(list);
   append(list, later, x_.dtype);
 }
 

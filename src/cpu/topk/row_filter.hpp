@@ -10,26 +10,26 @@
 namespace strida::cpu {
 
 // One worker's.
-class Sieve {
+class RowFilter {
  public:
   // What all workers share.
   struct Plan {
     explicit Plan(const FilteredTask& task);
 
     int64_t chunk;
-    Judge::Plan judging;
+    CandidateRanker::Plan ranker;
     int64_t together;  // the rows that are gathered at once, each with a list of its own
   };
 
-  Sieve(Arena& arena, const Plan& plan);
+  RowFilter(Arena& arena, const Plan& plan);
 
-  const Judge& judge() const { return judge_; }
+  const CandidateRanker& ranker() const { return ranker_; }
   // Plan::together of them. The caller sets their rows, and starts them.
   Candidates* lists() const { return lists_; }
 
   // Takes a stretch of the first `count` lists' rows, which lie `step` apart. It begins at a
   // multiple of Marks::kPerWord.
-  void sift(int64_t count, const FilteredRow& step, int64_t begin, int64_t end) const;
+  void read(int64_t count, const FilteredRow& step, int64_t begin, int64_t end) const;
 
   // Takes up to k candidates that come later in the row.
   void add(Candidates& list, const Candidates& later) const;
@@ -74,8 +74,8 @@ class Sieve {
 
   const Plan& plan_;
   const FilteredTask& task_;
-  const KeyBands& bands_;
-  Judge judge_;
+  const CutOffBands& bands_;
+  CandidateRanker ranker_;
   Source x_;
   Source where_;
   Source ids_;

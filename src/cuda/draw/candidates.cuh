@@ -155,7 +155,8 @@ class Candidates {
     });
     atomic_add_mass(bins + pending_bin, pending);
     sync_block();
-    const Place bin = locate({0, thread_count()}, point, [&](int64_t item) { return bins[item]; });
+    const Located bin =
+        locate({0, thread_count()}, point, [&](int64_t item) { return bins[item]; });
     const uint64_t step = static_cast<uint64_t>(bin.item) << shift;
     keys.low += step;
     keys.width = std::min(keys.width - step, (uint64_t{1} << shift) - 1);

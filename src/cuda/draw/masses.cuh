@@ -60,7 +60,7 @@ STRIDA_DEVICE void atomic_add_mass(Mass* sum, Mass mass) {
 }
 
 // An item, and how far a point lies beyond the measures of the items before it.
-struct Place {
+struct Located {
   int64_t item;
   Mass rest;
 };
@@ -70,7 +70,7 @@ struct Exchange {
   STRIDA_DEVICE static Exchange& get() { return *shared_memory<Exchange>(); }
 
   Mass of_warp[kWarpSize];
-  Place place;
+  Located place;
 };
 
 // Lane i gets what the last lane of warp i gives, or `otherwise` if there is no such warp.
@@ -114,7 +114,7 @@ STRIDA_DEVICE RunningSums<Number> running_sums_in_block(Number own) {
 // adds up a run, and the run that holds the point is divided again. If the logits change during the
 // call no item may do, and then it is one of them all the same. Ends with a barrier.
 template <class Measure>
-STRIDA_DEVICE Place locate(Range items, Mass point, Measure measure) {
+STRIDA_DEVICE Located locate(Range items, Mass point, Measure measure) {
   const int log_threads = lowest_set_bit(thread_count());
   STRIDA_NO_UNROLL
   while (items.end - items.begin > 1) {
@@ -128,7 +128,7 @@ STRIDA_DEVICE Place locate(Range items, Mass point, Measure measure) {
       Exchange::get().place = {first, point - sums.before};
     }
     sync_block();
-    const Place found = Exchange::get().place;
+    const Located found = Exchange::get().place;
     items = {found.item, smaller(found.item + run, items.end)};
     point = found.rest;
   }

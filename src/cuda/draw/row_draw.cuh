@@ -303,7 +303,7 @@ class RowDraw {
     Mass point = s.point;
     STRIDA_NO_UNROLL
     for (bool are_tiles = true;; are_tiles = false) {
-      const Place place = locate(items, point, [&](int64_t item) -> Mass {
+      const Located place = locate(items, point, [&](int64_t item) -> Mass {
         if (are_tiles) return sums[item].above;
         const Real logit = row_[item];
         return s.cut.keeps(logit, item) ? s.softmax.weight(logit) : 0;

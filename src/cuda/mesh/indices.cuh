@@ -12,16 +12,16 @@ namespace strida::cuda::meshing {
 // An indexed axis. It has one vector for each batch item, or one for all. Its slots count through
 // the entries of all its vectors.
 struct IndexedAxis {
-  struct Place {
+  struct EntryAt {
     int64_t item;
     int64_t step;  // in that item's vector
   };
 
-  STRIDA_DEVICE Place place_of(uint64_t slot) const {
+  STRIDA_DEVICE EntryAt place_of(uint64_t slot) const {
     const auto step = static_cast<int64_t>(length.peel(slot));
     return {static_cast<int64_t>(slot), step};
   }
-  STRIDA_DEVICE const std::byte* address(Place place) const {
+  STRIDA_DEVICE const std::byte* address(EntryAt place) const {
     return index.data + place.item * index.batch_stride + place.step * index.stride;
   }
 
@@ -42,7 +42,7 @@ struct IndexedAxis {
       return resolve_index(static_cast<int64_t>((bits[i] ^ sign) - sign), extent, never_wraps);
     });
   }
-  STRIDA_DEVICE int64_t position(Place place) const {
+  STRIDA_DEVICE int64_t position(EntryAt place) const {
     return positions<1>(1, [&](int) { return address(place); })[0];
   }
 
@@ -58,7 +58,7 @@ struct IndexedAxis {
       STRIDA_UNROLL
       for (int i = 1; i < kAtOnce; ++i) count += last >= i * threads ? 1 : 0;
       const auto places = make_pack<kAtOnce>(
-          [&](int i) { return i < count ? place_of(last - i * threads) : Place{}; });
+          [&](int i) { return i < count ? place_of(last - i * threads) : EntryAt{}; });
       const auto addresses = make_pack<kAtOnce>([&](int i) { return address(places[i]); });
       const auto found = positions<kAtOnce>(count, [&](int i) { return addresses[i]; });
       STRIDA_UNROLL

@@ -32,10 +32,10 @@ struct ClaimPositions : IndexReader {
 
   STRIDA_DEVICE void operator()() const {
     const auto key_at = [&](int64_t slot) {
-      const IndexedAxis::Place place = axis.place_of(slot);
+      const IndexedAxis::EntryAt place = axis.place_of(slot);
       return key_of(axis, place.item, axis.position(place));
     };
-    check_each_slot([&](int64_t slot, IndexedAxis::Place place, int64_t position) {
+    check_each_slot([&](int64_t slot, IndexedAxis::EntryAt place, int64_t position) {
       if (position < 0) return;
       const uint64_t key = key_of(axis, place.item, position);
       x_offsets[slot] = static_cast<int64_t>(claim<true>(cells, axis, slot, key, key_at));
@@ -71,7 +71,7 @@ struct MakePairs : IndexReader {
   PairLists pairs;
 
   STRIDA_DEVICE void operator()() const {
-    check_each_slot([&](int64_t slot, IndexedAxis::Place place, int64_t position) {
+    check_each_slot([&](int64_t slot, IndexedAxis::EntryAt place, int64_t position) {
       const int64_t key = position < 0 ? largest_key(axis, indices) : position;
       pairs.put_in_list(place.item, slot, key, place.step);
     });

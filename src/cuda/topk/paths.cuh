@@ -31,11 +31,11 @@ void select_in_blocks(const Queue& queue, const SelectProblem& problem, const Pa
 // epilogue, and writes them one by one.
 struct RadixScratch {
   struct Search;
-  struct Tally;
+  struct PartCounts;
 
   Search* searches;
-  Tally* tallies;   // by part, if a row has several
-  PairLists pairs;  // for a sorted result
+  PartCounts* part_counts;  // by part, if a row has several
+  PairLists pairs;          // for a sorted result
 };
 RadixScratch slice_for_radix(Arena& arena, const SelectProblem& problem, const Limits& limits);
 void select_by_radix(const Queue& queue, const SelectProblem& problem, const RadixScratch& scratch);

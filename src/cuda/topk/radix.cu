@@ -20,7 +20,7 @@ struct alignas(kPackBytes) RadixScratch::Search {
 };
 
 // Elements that beat the k-th's rank, and that share it.
-struct RadixScratch::Tally {
+struct RadixScratch::PartCounts {
   uint64_t better;
   uint64_t tied;
 };
@@ -28,7 +28,7 @@ struct RadixScratch::Tally {
 namespace {
 
 using Search = RadixScratch::Search;
-using Tally = RadixScratch::Tally;
+using PartCounts = RadixScratch::PartCounts;
 
 // The rows that share the scratch memory at one time. Row numbers count from `first_row`.
 struct RowsInFlight : RadixScratch {
@@ -134,8 +134,8 @@ struct Marks {
   uint32_t tied;
 };
 
-// The sum of all threads' tallies. Ends with a barrier.
-STRIDA_DEVICE Tally block_total(Tally own, BlockSums<uint64_t>& sums) {
+// The sum of all threads' counts. Ends with a barrier.
+STRIDA_DEVICE PartCounts block_total(PartCounts own, BlockSums<uint64_t>& sums) {
   const uint64_t better = sums.of(own.better).all;
   sync_block();
   const uint64_t tied = sums.of(own.tied).all;
@@ -144,7 +144,7 @@ STRIDA_DEVICE Tally block_total(Tally own, BlockSums<uint64_t>& sums) {
 }
 
 template <class Raw>
-struct TallyParts {
+struct CountWinners {
   static constexpr int kThreads = tuning::kSelectRadixThreads;
   static constexpr int kBlocksPerSm = tuning::kSelectRadixBlocksPerSm;
   using Shared = BlockSums<uint64_t>;
@@ -155,15 +155,15 @@ struct TallyParts {
     for (int64_t place = block_id(); place < batch.part_count(); place += block_count()) {
       const Part part = batch.part(place);
       const uint64_t rank = batch.searches[part.row].rank;
-      Tally own = {};
+      PartCounts own = {};
       Tiles<Raw>(batch.rows, part, batch.masks(part))
           .for_each([&](int, const auto& ranks, uint32_t present) {
             const Marks marks = Marks::of(ranks, present, rank);
             own.better += popcount(marks.better);
             own.tied += popcount(marks.tied);
           });
-      const Tally total = block_total(own, *shared_memory<Shared>());
-      if (thread_id() == 0) batch.tallies[place] = total;
+      const PartCounts total = block_total(own, *shared_memory<Shared>());
+      if (thread_id() == 0) batch.part_counts[place] = total;
     }
   }
 };
@@ -182,12 +182,12 @@ struct GatherWinners {
 
   RowsInFlight batch;
 
-  STRIDA_DEVICE Tally tally_before(int64_t place, const Part& part) const {
-    Tally own = {};
+  STRIDA_DEVICE PartCounts counts_before(int64_t place, const Part& part) const {
+    PartCounts own = {};
     if (part.number == 0) return own;
     for (int64_t other = place - part.number + thread_id(); other < place; other += kThreads) {
-      own.better += batch.tallies[other].better;
-      own.tied += batch.tallies[other].tied;
+      own.better += batch.part_counts[other].better;
+      own.tied += batch.part_counts[other].tied;
     }
     return block_total(own, shared_memory<Shared>()->sums_of_parts);
   }
@@ -210,14 +210,14 @@ struct GatherWinners {
     const Row row = batch.row(part.row);
     const bool wants_kth = batch.rows.selection == Selection::kKthValue;
     const uint64_t rank = batch.searches[part.row].rank;
-    const Tally before = tally_before(place, part);
+    const PartCounts before = counts_before(place, part);
     const uint64_t all_better = batch.searches[part.row].better;  // more only if `lengths` changes
     const uint64_t winners = batch.winners(row, batch.searches[part.row]);
     const uint64_t tied_winners = std::max(winners, all_better) - all_better;
     auto slot = static_cast<int64_t>(before.better + std::min(before.tied, tied_winners));
     auto ties_left = static_cast<int64_t>(tied_winners - std::min(before.tied, tied_winners));
     if (wants_kth && batch.parts.per_row() > 1 &&
-        (ties_left == 0 || static_cast<uint64_t>(ties_left) > batch.tallies[place].tied)) {
+        (ties_left == 0 || static_cast<uint64_t>(ties_left) > batch.part_counts[place].tied)) {
       return;
     }
 
@@ -290,7 +290,7 @@ void select_batch(const Queue& queue, const RowsInFlight& batch) {
     launch(queue, CountDigits<Raw>{batch, digit}, batch.part_count());
     launch(queue, ChooseDigit{batch, digit, open == 8 * sizeof(Raw)}, batch.row_count);
   }
-  if (batch.parts.per_row() > 1) launch(queue, TallyParts<Raw>{batch}, batch.part_count());
+  if (batch.parts.per_row() > 1) launch(queue, CountWinners<Raw>{batch}, batch.part_count());
   launch(queue, GatherWinners<Raw>{batch}, batch.part_count());
   if (batch.rows.selection != Selection::kSorted) return;
   const WriteSorted<Raw> write = {batch, batch.pairs.sorted(queue, batch.row_count),
@@ -319,7 +319,7 @@ RadixScratch slice_for_radix(Arena& arena, const SelectProblem& problem, const L
   const int64_t parts = cut_rows(problem, limits).per_row();
   RadixScratch scratch = {};
   scratch.searches = arena.take<Search>(rows);
-  if (parts > 1) scratch.tallies = arena.take<Tally>(rows, parts);
+  if (parts > 1) scratch.part_counts = arena.take<PartCounts>(rows, parts);
   if (problem.selection == Selection::kSorted) {
     const uint64_t worst_rank = 2 * sign_bit(problem.result.dtype) - 1;
     const int64_t places = problem.length + (problem.filters.any() ? problem.k : 0);

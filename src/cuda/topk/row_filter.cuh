@@ -22,12 +22,12 @@ struct RowIds {
 };
 
 template <class Raw>
-class Sieve {
+class RowFilter {
  public:
   using Entry = Contender<Rank<Raw>>;
 
-  STRIDA_DEVICE Sieve(const Rows& rows, const Reader<Raw>& reader, const RowMasks& masks,
-                      const RowIds& ids)
+  STRIDA_DEVICE RowFilter(const Rows& rows, const Reader<Raw>& reader, const RowMasks& masks,
+                          const RowIds& ids)
       : rows_(rows), reader_(reader), masks_(masks), ids_(ids), packs_(rows, reader, masks) {
     const auto last_round = static_cast<uint32_t>((reader.packs() - 1) / (thread_count() * kLoads));
     log_rounds_ = 32 - leading_zeros(last_round);

@@ -130,7 +130,8 @@ struct UpdateBest {
     }
   }
 
-  STRIDA_DEVICE void sift(int64_t number, int64_t first, int length, Best& best, Entry& bar) const {
+  STRIDA_DEVICE void read_stretch(int64_t number, int64_t first, int length, Best& best,
+                                  Entry& bar) const {
     Shared& shared = *shared_memory<Shared>();
     if (thread_id() == 0) {
       shared.masks = rows.masks.at(number, first);
@@ -138,10 +139,10 @@ struct UpdateBest {
     }
     sync_block();
     const Reader<Raw> reader(rows, rows.address(rows[number], first), length);
-    Sieve<Raw> sieve(rows, reader, shared.masks, shared.ids);
+    RowFilter<Raw> filter(rows, reader, shared.masks, shared.ids);
     STRIDA_NO_UNROLL
     for (bool has_more = true; has_more;) {
-      has_more = sync_block_count(sieve.offer_to(best, bar)) != 0;
+      has_more = sync_block_count(filter.offer_to(best, bar)) != 0;
       best.take_offers();
       if (best.count() == rows.k) bar = best[rows.k - 1];
     }
@@ -160,7 +161,7 @@ struct UpdateBest {
       if (is_split()) best.forget();
       STRIDA_NO_UNROLL
       for (; first < end; first += stretch) {
-        sift(number, first, static_cast<int>(smaller(end - first, stretch)), best, bar);
+        read_stretch(number, first, static_cast<int>(smaller(end - first, stretch)), best, bar);
       }
       write_slots(rows[number], place, best);
     }

@@ -136,8 +136,8 @@ int64_t encode_along(const Encoding& encoding, const MaskedRows& row, int64_t co
 }
 
 template <class Keys>
-BandCounts sift(const Encoding& encoding, const MaskedRows& row, int64_t count,
-                const KeyBands& bands, std::byte* out) {
+BandCounts encode_in_bands(const Encoding& encoding, const MaskedRows& row, int64_t count,
+                           const KeyBands& bands, std::byte* out) {
   using D = typename Keys::D;
   using V = typename Keys::V;
   const int band_count = bands.count;
@@ -270,7 +270,7 @@ constexpr auto kKernels = by_type([]<DType kType>() -> QuantileKernels {
                             &interpolate, sizeof(Key), kLanes<Full<Key>>};
     if constexpr (sizeof(Key) >= 4) {
       kernels.encode_along = &encode_along<Those>;
-      kernels.sift = &sift<Those>;
+      kernels.encode_in_bands = &encode_in_bands<Those>;
     }
     return kernels;
   }

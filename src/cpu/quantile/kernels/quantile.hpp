@@ -67,8 +67,8 @@ struct QuantileKernels {
                           std::byte* keys);
 
   // The same, but it writes only the keys in the bands, in their order, and without positions.
-  BandCounts (*sift)(const Encoding& encoding, const MaskedRows& row, int64_t count,
-                     const KeyBands& bands, std::byte* keys);
+  BandCounts (*encode_in_bands)(const Encoding& encoding, const MaskedRows& row, int64_t count,
+                                const KeyBands& bands, std::byte* keys);
 
   // Encodes `count` rows, with one element of each slice in a row, from `position` on.
   void (*encode_across)(const Encoding& encoding, const MaskedRows& rows, int64_t count,
