@@ -1,6 +1,7 @@
 #include "cpu/fold/results.hpp"
 
 #include "cpu/copy/copy.hpp"
+#include "cpu/copy/tuning.hpp"
 #include "cpu/fold/tuning.hpp"
 
 namespace strida::cpu {
