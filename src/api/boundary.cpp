@@ -2,12 +2,21 @@
 #include "ops/checks.hpp"
 
 #include <cstdio>
+#include <exception>
 #include <new>
 
 namespace strida {
 namespace {
 
 thread_local Text<576> last_error;
+
+// In a library that was loaded at run time, a thread allocates thread-local memory at its first
+// use, and the process exits if that fails. Reporting a lack of memory takes this library's and
+// that of the C++ runtime, so the thread that loads it gets both at once.
+[[gnu::constructor]] void allocate_thread_locals() {
+  [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
+  static_cast<volatile char&>(last_error.chars[0]) = 0;
+}
 
 size_t checked_struct_size(const void* given, Argument argument) {
   constexpr size_t kLargest = 4096;

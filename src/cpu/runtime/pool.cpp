@@ -37,11 +37,14 @@ class Pool {
     const std::lock_guard lock(mutex_);
     const Processors allowed;
     for (pthread_t thread{}; threads_ < workers - 1; ++threads_) {
-      if (pthread_create(&thread, nullptr, &Pool::work, this) != 0) return;
+      if (pthread_create(&thread, nullptr, &Pool::work, this) != 0) break;
       pthread_setaffinity_np(thread, sizeof allowed.set, allowed.set);
       pthread_setname_np(thread, "strida");
       pthread_detach(thread);
     }
+    // A thread's start-up may allocate, as under a sanitizer, and that must not fall in a later
+    // call.
+    while (running_ < threads_) std::this_thread::yield();
   }
 
   void run(int32_t workers, void (*task)(void*, int32_t), void* argument) {
@@ -81,6 +84,7 @@ class Pool {
 
   static void* work(void* self) {
     Pool& pool = *static_cast<Pool*>(self);
+    ++pool.running_;
     const auto has_work = [&] { return pool.unclaimed_ > 0; };
     for (;;) {
       pool.run_unclaimed_workers();
@@ -95,6 +99,7 @@ class Pool {
 
   std::atomic<bool> taken_{false};
   std::atomic<int32_t> threads_{0};
+  std::atomic<int32_t> running_{0};
   std::atomic<int32_t> sleepers_{0};
   std::mutex mutex_;
   std::condition_variable has_work_;

@@ -6,6 +6,7 @@
 namespace strida::cpu {
 
 // Makes sure of the threads for this many workers, as far as the system grants threads.
+// It returns once they run.
 void start_pool(int32_t workers);
 
 // As strida_executor::run. The caller takes part, and runs every worker that no thread has claimed,

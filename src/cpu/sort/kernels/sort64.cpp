@@ -6,18 +6,17 @@
 #define HWY_TARGET_INCLUDE "cpu/sort/kernels/sort64.cpp"
 #include "cpu/runtime/kernels/targets.hpp"
 // After targets.hpp:
-#include "cpu/sort/kernels/sort-inl.hpp"
-#include "hwy/contrib/sort/vqsort-inl.h"
+#include "cpu/sort/kernels/quicksort-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
 
 void sort_ascending(uint64_t* items, int64_t count) {
-  hn::VQSortStatic(items, count, hwy::SortAscending());
+  quicksort<QuicksortMode::kSort, hwy::SortAscending>(items, count);
 }
 
 void partition_descending(int64_t* scores, int64_t count, int64_t place) {
-  hn::VQSelectStatic(scores, count, place, hwy::SortDescending());
+  quicksort<QuicksortMode::kSelect, hwy::SortDescending>(scores, count, place);
 }
 
 }  // namespace strida::cpu::HWY_NAMESPACE
