@@ -63,50 +63,6 @@ struct Item {
   Offsets<3> to_next;
 };
 
-template <class Step>
-struct EachEntry {
-  template <class Index>
-  static void run(const Lookups& lookups) {
-    using Dense = Item<Index, Step::kToSize>;
-    const bool is_dense = lookups.length > 1 && Dense::suits(lookups.problem.axes[0]);
-    is_dense ? apply_all<Dense>(lookups) : apply_all<Item<Index>>(lookups);
-  }
-
-  template <class Cursor>
-  static HWY_NOINLINE void apply_all(const Lookups& lookups) {
-    Cursor item(lookups);
-    const std::byte* const fill = lookups.problem.element.bytes;
-    const auto apply = [&](int64_t entry) HWY_ATTR {
-      uint64_t position = item.read(entry);
-      if (HWY_UNLIKELY(position >= item.extent) &&
-          (position = item.wrapped(position)) >= item.extent) {
-        if constexpr (!Step::kWritesX) Step::template apply<1>(item.in_other(entry), fill);
-      } else if constexpr (Step::kWritesX) {
-        Step::template apply<1>(item.in_x(position), item.in_other(entry));
-      } else {
-        Step::template apply<1>(item.in_other(entry), item.in_x(position));
-      }
-    };
-    const int64_t length = lookups.length;
-    int64_t items = lookups.items;
-    for (; length == 1 && items > 0; --items, item.advance()) {
-      prefetch(item.x, kStreamLead);
-      apply(0);
-    }
-    for (; items > 0; --items, item.advance()) {
-      prefetch(item.x, kStreamLead);
-      prefetch(item.entries, kStreamLead);
-      prefetch(item.other, kStreamLead);
-      int64_t entry = 0;
-      for (; entry + 2 <= length; entry += 2) {
-        apply(entry);
-        apply(entry + 1);
-      }
-      if (entry < length) apply(entry);
-    }
-  }
-};
-
 // An item's elements are widened into slots, added to there, and rounded once. Duplicates share a
 // slot: that of their position on a short axis, and else that of the first of them.
 template <DType kType>
@@ -170,19 +126,70 @@ LookupKernel for_index(DType index_type) {
   return index_type == DType::kUInt8 ? &Loop::template run<uint8_t> : nullptr;
 }
 
+// Only their conversions gain from a later instruction set.
+constexpr auto kNarrowSums = by_type([]<DType kType>() -> LookupKernel (*)(DType) {
+  if constexpr (is_float(kType) && !kAddsInOwnType<kType>) return &for_index<NarrowSums<kType>>;
+  return nullptr;
+});
+
+// The others have no vector code, and are compiled for the baseline alone.
+#if HWY_ONCE
+
+template <class Step>
+struct EachEntry {
+  template <class Index>
+  static void run(const Lookups& lookups) {
+    using Dense = Item<Index, Step::kToSize>;
+    const bool is_dense = lookups.length > 1 && Dense::suits(lookups.problem.axes[0]);
+    is_dense ? apply_all<Dense>(lookups) : apply_all<Item<Index>>(lookups);
+  }
+
+  template <class Cursor>
+  static HWY_NOINLINE void apply_all(const Lookups& lookups) {
+    Cursor item(lookups);
+    const std::byte* const fill = lookups.problem.element.bytes;
+    const auto apply = [&](int64_t entry) HWY_ATTR {
+      uint64_t position = item.read(entry);
+      if (HWY_UNLIKELY(position >= item.extent) &&
+          (position = item.wrapped(position)) >= item.extent) {
+        if constexpr (!Step::kWritesX) Step::template apply<1>(item.in_other(entry), fill);
+      } else if constexpr (Step::kWritesX) {
+        Step::template apply<1>(item.in_x(position), item.in_other(entry));
+      } else {
+        Step::template apply<1>(item.in_other(entry), item.in_x(position));
+      }
+    };
+    const int64_t length = lookups.length;
+    int64_t items = lookups.items;
+    for (; length == 1 && items > 0; --items, item.advance()) {
+      prefetch(item.x, kStreamLead);
+      apply(0);
+    }
+    for (; items > 0; --items, item.advance()) {
+      prefetch(item.x, kStreamLead);
+      prefetch(item.entries, kStreamLead);
+      prefetch(item.other, kStreamLead);
+      int64_t entry = 0;
+      for (; entry + 2 <= length; entry += 2) {
+        apply(entry);
+        apply(entry + 1);
+      }
+      if (entry < length) apply(entry);
+    }
+  }
+};
+
 template <DType kType>
 LookupKernel for_op(MeshOp op, DType index_type) {
   if (op == MeshOp::kTake) return for_index<EachEntry<CopyStep<size_of(kType), false>>>(index_type);
   if (op == MeshOp::kSet) return for_index<EachEntry<CopyStep<size_of(kType), true>>>(index_type);
-  if constexpr (kAddsInOwnType<kType>) {
-    return for_index<EachEntry<AddStepOf<kType>>>(index_type);
-  } else if constexpr (is_float(kType)) {
-    return for_index<NarrowSums<kType>>(index_type);
-  }
+  if constexpr (kAddsInOwnType<kType>) return for_index<EachEntry<AddStepOf<kType>>>(index_type);
   return nullptr;
 }
 
 constexpr auto kFinders = by_type([]<DType kType>() { return &for_op<kType>; });
+
+#endif
 
 }  // namespace
 }  // namespace strida::cpu::HWY_NAMESPACE
@@ -192,7 +199,9 @@ HWY_AFTER_NAMESPACE();
 namespace strida::cpu {
 
 LookupKernel lookup_kernel(MeshOp op, DType type, DType index_type) {
-  return STRIDA_FOR_ISA(kFinders)[type](op, index_type);
+  const auto narrow_sums = op == MeshOp::kAdd ? STRIDA_FOR_ISA(kNarrowSums)[type] : nullptr;
+  return narrow_sums != nullptr ? narrow_sums(index_type)
+                                : HWY_NAMESPACE::kFinders[type](op, index_type);
 }
 
 }  // namespace strida::cpu
