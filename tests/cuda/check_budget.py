@@ -70,8 +70,8 @@ BUDGETS = [
     # One loop serves all filters. It is held both with none of them and with all.
     Budget(FILTERED, bytes_in_flight=64, **UNMASKED),
     Budget(FILTERED, 68, 52, **STREAMS),
-    Budget(r"SelectInWarps<unsigned int,", bytes_in_flight=64),
-    Budget(r"SelectInWarps<unsigned short,", 82, 54, access_bytes=8, trip_bytes=32),
+    Budget(r"SelectInWarps<unsigned int>", bytes_in_flight=64),
+    Budget(r"SelectInWarps<unsigned short>", 82, 54, access_bytes=8, trip_bytes=32),
     Budget(r"CountDigits<unsigned int>", 102, 48),
     Budget(r"CountDigits<unsigned short>", 204, 104, trip_bytes=32),
     Budget(r"CountWinners<unsigned int>", 74, 52),

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cuda/draw/notes.cuh"
+#include "cuda/sort/histogram.cuh"
 
 namespace strida::cuda::drawing {
 
@@ -78,7 +79,7 @@ class Candidates {
   // all the others. If those that are left all tie, their positions become the keys.
   STRIDA_DEVICE Cut<Real> find(Mass point, const SearchRoom<Real>& room) const {
     Candidates rest = *this;
-    Keys keys = {search_ == Search::kMassByPosition, 0, UINT64_MAX};
+    Keys keys = {{0, UINT64_MAX}, search_ == Search::kMassByPosition};
     STRIDA_NO_UNROLL
     for (;;) {
       const auto own_span = rest.collect(keys, room);
@@ -88,7 +89,7 @@ class Candidates {
       if (keys.width == 0) {
         rest.high_ = logit_of<Real>(static_cast<Rank<Real>>(keys.low));
         rest.last_ = rest.last_.shorter({rest.high_});
-        keys = {true, 0, static_cast<uint64_t>(row_.length())};
+        keys = {{0, static_cast<uint64_t>(row_.length())}, true};
       }
       point = rest.narrow(keys, point, room.bins);
     }
@@ -98,16 +99,13 @@ class Candidates {
  private:
   static constexpr int kRunLength = tuning::kDrawRunLength;
 
-  // From `low` to `width` above it.
-  struct Keys {
+  struct Keys : KeyRange<uint64_t> {
     // Adding 0 gives both zeros one rank.
     STRIDA_DEVICE uint64_t of(Real logit, int64_t position) const {
       return are_positions ? position : rank_of(logit + 0);
     }
 
     bool are_positions;
-    uint64_t low;
-    uint64_t width;
   };
 
   STRIDA_DEVICE uint64_t measure(Real logit) const {
@@ -124,7 +122,7 @@ class Candidates {
     bool is_full = false;
     for_each([&](Real logit, int64_t position) {
       const uint64_t key = keys.of(logit, position);
-      if (key - keys.low > keys.width) return;
+      if (!keys.holds(key)) return;
       span.add(key);
       if (is_full) return;
       const uint32_t slot = atomic_add(&room.state.count, 1);
@@ -137,7 +135,7 @@ class Candidates {
 
   // Narrows the keys to the bin that holds the point, and returns the point within that.
   STRIDA_DEVICE Mass narrow(Keys& keys, Mass point, Mass* bins) const {
-    const int shift = std::max(64 - leading_zeros(keys.width) - lowest_set_bit(thread_count()), 0);
+    const int shift = keys.shift_for(thread_count());
     bins[thread_id()] = 0;
     sync_block();
     // Neighbours often share a bin, and then need one addition between them.
@@ -157,9 +155,7 @@ class Candidates {
     sync_block();
     const Located bin =
         locate({0, thread_count()}, point, [&](int64_t item) { return bins[item]; });
-    const uint64_t step = static_cast<uint64_t>(bin.item) << shift;
-    keys.low += step;
-    keys.width = std::min(keys.width - step, (uint64_t{1} << shift) - 1);
+    keys.narrow_to(bin.item, shift);
     return bin.rest;
   }
 

@@ -32,14 +32,6 @@ class PlainWeights {
   Real scale_;
 };
 
-// Over a team of neighbouring lanes, whose number is a power of two.
-template <class Number>
-STRIDA_DEVICE Number sum_in_team(Number own, int lanes = kWarpSize) {
-  STRIDA_NO_UNROLL
-  for (int distance = 1; distance < lanes; distance *= 2) own += shuffle_xor(own, distance);
-  return own;
-}
-
 // Of the lanes' sums over a tile.
 STRIDA_DEVICE Mass mass_of_tile(Mass own) { return sum_in_team(own); }
 STRIDA_DEVICE uint64_t mass_of_tile(uint64_t own) {
@@ -69,46 +61,30 @@ struct Located {
 struct Exchange {
   STRIDA_DEVICE static Exchange& get() { return *shared_memory<Exchange>(); }
 
-  Mass of_warp[kWarpSize];
+  BlockSums<Mass> sums;  // or those of a narrower type
   Located place;
 };
 
-// Lane i gets what the last lane of warp i gives, or `otherwise` if there is no such warp.
 template <class Number>
-STRIDA_DEVICE Number exchange_between_warps(Number own, Number otherwise) {
-  auto* of_warp = reinterpret_cast<Number*>(Exchange::get().of_warp);
-  if (lane_id() == kWarpSize - 1) of_warp[warp_id()] = own;
-  sync_block();
-  const Number given = lane_id() < thread_count() / kWarpSize ? of_warp[lane_id()] : otherwise;
-  sync_block();
-  return given;
+STRIDA_DEVICE BlockSums<Number>& block_sums() {
+  return *reinterpret_cast<BlockSums<Number>*>(&Exchange::get().sums);
 }
 
 template <class Unsigned>
 STRIDA_DEVICE Unsigned least_in_block(Unsigned own) {
-  return least_in_warp(exchange_between_warps(least_in_warp(own), ~Unsigned{0}));
-}
-
-STRIDA_DEVICE Mass sum_in_block(Mass own) {
-  const Mass of_warp = ballot(own != 0) != 0 ? sum_in_team(own) : 0;
-  const Mass given = exchange_between_warps(of_warp, Mass{0});
-  return shuffle(sum_in_team(given, thread_count() / kWarpSize), 0);
+  const Unsigned of_warp = block_sums<Unsigned>().between_warps(least_in_warp(own), ~Unsigned{0});
+  sync_block();
+  return least_in_warp(of_warp);
 }
 
 template <class Number>
-struct RunningSums {
-  Number before;  // of the lower threads
-  Number all;
-};
-
-template <class Number>
-STRIDA_DEVICE RunningSums<Number> running_sums_in_block(Number own) {
-  const int warps = thread_count() / kWarpSize;
-  const Number before = ballot(own != 0) != 0 ? sum_before(own) : 0;
-  const Number of_warp = exchange_between_warps(before + own, Number{0});
-  const Number earlier = sum_before(of_warp, warps);
-  return {before + shuffle(earlier, warp_id()), shuffle(earlier + of_warp, warps - 1)};
+STRIDA_DEVICE auto running_sums_in_block(Number own) {
+  const auto sums = block_sums<Number>().of(own);
+  sync_block();
+  return sums;
 }
+
+STRIDA_DEVICE Mass sum_in_block(Mass own) { return running_sums_in_block(own).all; }
 
 // The first of some items at which the running sum of measure(item) exceeds `point`. Each thread
 // adds up a run, and the run that holds the point is divided again. If the logits change during the

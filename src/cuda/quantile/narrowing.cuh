@@ -61,26 +61,22 @@ class Narrowing {
       group_.kept = 0;
       found[1] = ~Key{0};
     }
-    Key low = group_.span.low;
-    Key width = group_.span.high - low;
+    KeyRange<Key> range = {group_.span.low, group_.span.high - group_.span.low};
     uint32_t inside = length_;
     STRIDA_NO_UNROLL
     do {
-      const int bin_bits = 31 - leading_zeros(static_cast<uint32_t>(size() * kOwnBins));
-      const int shift =
-          std::max(8 * static_cast<int>(sizeof(Key)) - leading_zeros(width) - bin_bits, 0);
-      const Bin<uint32_t> bin = bin_with(rank, low, width, shift);
-      const Key step = Key{bin.number} << shift;
-      low += step;
-      width = std::min<Key>(width - step, (Key{1} << shift) - 1);
+      const int shift = range.shift_for(size() * kOwnBins);
+      const Bin<uint32_t> bin = bin_with(rank, range, shift);
+      range.narrow_to(bin.number, shift);
       rank -= bin.before;
       inside = bin.inside;
-    } while (width != 0 && inside > kWarpSize);
+    } while (range.width != 0 && inside > kWarpSize);
 
+    const Key width = range.width;
     auto above = Span<Key>::empty();
     for_keys([&](Key key) {
-      if (key > low + width) above.add(key);
-      if (width != 0 && key - low <= width) group_.candidates[atomic_add(&group_.kept, 1)] = key;
+      if (key > range.high()) above.add(key);
+      if (width != 0 && range.holds(key)) group_.candidates[atomic_add(&group_.kept, 1)] = key;
     });
     if (rank + 1 == inside) {
       const Key next = least_in_warp(above.low);
@@ -88,7 +84,7 @@ class Narrowing {
     }
     sync();
     if (static_cast<uint32_t>(member_) >= inside) return;
-    const Key own = width == 0 ? low : group_.candidates[member_];
+    const Key own = width == 0 ? range.low : group_.candidates[member_];
     uint32_t place = width == 0 ? rank + member_ : 0;
     for (int other = 0; width != 0 && other < static_cast<int>(inside); ++other) {
       const Key key = group_.candidates[other];
@@ -115,25 +111,14 @@ class Narrowing {
     for (; place < length_; place += step) visit(keys_[place]);
   }
 
-  STRIDA_DEVICE Bin<uint32_t> bin_with(uint32_t rank, Key low, Key width, int shift) const {
-    using Counts = Pack<uint32_t, kOwnBins>;
-    uint32_t* own_bins = state_.bins + thread_id() * kOwnBins;
-    uint32_t* bins = own_bins - member_ * kOwnBins;
-    for_keys([&](Key key) {
-      if (key - low <= width) atomic_add(bins + ((key - low) >> shift), 1);
-    });
+  STRIDA_DEVICE Bin<uint32_t> bin_with(uint32_t rank, KeyRange<Key> range, int shift) const {
+    uint32_t* bins = state_.bins + (thread_id() - member_) * kOwnBins;
+    for_keys([&](Key key) { range.count(key, shift, bins); });
     sync();
-    const auto counts = read_packs<Counts>(own_bins);
-    write_packs(own_bins, Counts{});
-    uint32_t own = 0;
-    STRIDA_UNROLL
-    for (int i = 0; i < kOwnBins; ++i) own += counts[i];
-    uint32_t before = in_block_ ? state_.sums.of(own).before : sum_before(own);
-    STRIDA_UNROLL
-    for (int i = 0; i < kOwnBins; before += counts[i++]) {
-      if (rank - before < counts[i])
-        group_.bin = {static_cast<uint32_t>(member_ * kOwnBins + i), before, counts[i]};
-    }
+    find_bin<kOwnBins>(
+        bins, member_, rank + 1,
+        [&](uint32_t own) { return in_block_ ? state_.sums.of(own).before : sum_before(own); },
+        [&](const Bin<uint32_t>& bin) { group_.bin = bin; });
     sync();
     return group_.bin;
   }

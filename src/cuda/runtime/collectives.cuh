@@ -28,7 +28,15 @@ struct Span {
   Rank high;
 };
 
-// The sum over the lower lanes of a team. A team is `lanes` neighbours, a power of two.
+// The sum over a team of neighbouring lanes, whose number is a power of two.
+template <class Number>
+STRIDA_DEVICE Number sum_in_team(Number own, int lanes = kWarpSize) {
+  STRIDA_NO_UNROLL
+  for (int distance = 1; distance < lanes; distance *= 2) own += shuffle_xor(own, distance);
+  return own;
+}
+
+// The sum over the lower lanes of a team.
 template <class Count>
 STRIDA_DEVICE Count sum_before(Count own, int lanes = kWarpSize) {
   Count through = own;
@@ -50,20 +58,22 @@ class BlockSums {
     Count all;
   };
 
-  STRIDA_DEVICE Sums of(Count own) {
-    Sums sums = {sum_before(own), 0};
-    if (lane_id() == kWarpSize - 1) of_warp_[warp_id()] = sums.before + own;
+  // Lane i gets what the last lane of warp i gives, or `otherwise` if there is no such warp.
+  STRIDA_DEVICE Count between_warps(Count own, Count otherwise) {
+    if (lane_id() == kWarpSize - 1) of_warp_[warp_id()] = own;
     sync_block();
-    const int warps = thread_count() / kWarpSize;
+    return lane_id() < thread_count() / kWarpSize ? of_warp_[lane_id()] : otherwise;
+  }
+
+  STRIDA_DEVICE Sums of(Count own) {
+    // Wide numbers take many shuffles, which a warp of zeros is spared.
+    const Count before = sizeof(Count) == 4 || ballot(own != 0) != 0 ? sum_before(own) : 0;
+    const Count of_warp = between_warps(before + own, 0);
     if constexpr (sizeof(Count) == 4) {
-      const Count of_warp = lane_id() < warps ? of_warp_[lane_id()] : 0;
-      return {sums.before + warp_sum(lane_id() < warp_id() ? of_warp : 0), warp_sum(of_warp)};
+      return {before + warp_sum(lane_id() < warp_id() ? of_warp : 0), warp_sum(of_warp)};
     } else {
-      for (int warp = 0; warp < warps; ++warp) {
-        sums.all += of_warp_[warp];
-        if (warp < warp_id()) sums.before += of_warp_[warp];
-      }
-      return sums;
+      const Count earlier = sum_before(of_warp);
+      return {before + shuffle(earlier, warp_id()), shuffle(earlier + of_warp, kWarpSize - 1)};
     }
   }
 

@@ -108,13 +108,13 @@ BlockPlan::BlockPlan(const Rows& rows, const Parts& parts, const Limits& limits)
 }
 
 // One kernel with the loops for both plain and filtered rows would spill registers.
-template <class Raw, class Epilogue, bool kIsFiltered>
+template <class Raw, bool kIsFiltered>
 struct SelectInBlocks {
   static constexpr int kThreads = tuning::kSelectFewRowsThreads;
   using Rank = cuda::Rank<Raw>;
 
   Rows rows;
-  Epilogue epilogue;
+  WriteWinners writer;
   Parts parts;
   BlockPlan plan;
   int64_t* filled;
@@ -200,8 +200,8 @@ struct SelectInBlocks {
       if constexpr (kIsFiltered) place = current().place;
       const Part part = parts.find(rows, 0, place);
       const Row row = rows[part.row];
-      epilogue.template take<Raw>(
-          rows, row, {winners(), count, thread_id(), thread_count(), part.number, part.first});
+      writer.take<Raw>(rows, row,
+                       {winners(), count, thread_id(), thread_count(), part.number, part.first});
       // The part in which the competing prefix ends knows the row's total.
       const bool is_last =
           part.first + part.length == row.length && (count > 0 || part.number == 0);
@@ -222,22 +222,17 @@ bool fits_blocks(const SelectProblem& problem) {
           problem.length <= capacity(tuning::kSelectBlockKthLength, 380));
 }
 
-template <class Epilogue>
 void select_in_blocks(const Queue& queue, const SelectProblem& problem, const Parts& parts,
-                      const Epilogue& epilogue, int64_t* filled) {
+                      const WriteWinners& writer, int64_t* filled) {
   const Rows rows(problem);
   const BlockPlan plan(rows, parts, queue.limits);
   with_bits(rows.type, [&]<class Raw>(Raw) {
     const auto run = [&](const auto& kernel) {
       launch(queue, kernel, rows.count * parts.per_row(), plan.end);
     };
-    if (rows.masks.any)
-      return run(SelectInBlocks<Raw, Epilogue, true>{rows, epilogue, parts, plan, filled});
-    run(SelectInBlocks<Raw, Epilogue, false>{rows, epilogue, parts, plan, filled});
+    if (rows.masks.any) return run(SelectInBlocks<Raw, true>{rows, writer, parts, plan, filled});
+    run(SelectInBlocks<Raw, false>{rows, writer, parts, plan, filled});
   });
 }
-
-template void select_in_blocks(const Queue&, const SelectProblem&, const Parts&,
-                               const WriteWinners&, int64_t*);
 
 }  // namespace strida::cuda::selecting

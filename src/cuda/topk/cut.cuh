@@ -39,14 +39,6 @@ STRIDA_DEVICE Span<Rank> span_of(const Source& source) {
   return span.in_warp();
 }
 
-// Ranks from some low one to `width` above it fall in the bins if they are shifted by this.
-template <class Rank>
-STRIDA_DEVICE int bin_shift(Rank width) {
-  const int bin_bits = 31 - leading_zeros(static_cast<uint32_t>(thread_count() * kBinsPerThread));
-  const int shift = 8 * static_cast<int>(sizeof(Rank)) - leading_zeros(width) - bin_bits;
-  return shift > 0 ? shift : 0;
-}
-
 // Passes the ranks from `low` to just below `high`, and the first `ties` that equal `high`. Then
 // it drops the first `skipped` of those.
 template <class Rank>
@@ -60,41 +52,37 @@ struct Cut {
   int k;  // the k-th of the source is this one of those that pass
 };
 
-// A cut that passes at most `enough`: the k best among them, or with `only_kth` the k-th. Bins span
-// the ranks' own range and not their top bits, so one count usually decides. If the source has
-// fewer than k, all pass. Needs a barrier before it.
+// A cut that passes at most `enough`: the k best among them, or with `only_kth` the k-th. If the
+// source has fewer than k, all pass. Needs a barrier before it.
 template <class Source, class Rank = typename Source::Rank>
 STRIDA_DEVICE Cut<Rank> find_cut(const Source& source, int k, int enough, bool only_kth) {
   using State = CutState<Rank>;
   if (thread_id() == 0) State::get().bin = {};
   const Span<Rank> span = span_of(source);
-  Rank low = span.low;
-  Rank width = span.high - low;
-  int rest = k;  // the k-th is this one from `low` on
+  KeyRange<Rank> range = {span.low, span.high - span.low};
+  int rest = k;  // the k-th is this one in the range
   STRIDA_NO_UNROLL
-  while (width != 0) {
-    const int shift = bin_shift(width);
-    for_each_rank(source, [&](Rank rank) {
-      if (rank - low <= width) atomic_add(State::bins() + ((rank - low) >> shift), 1);
-    });
+  while (range.width != 0) {
+    const int shift = range.shift_for(thread_count() * kBinsPerThread);
+    for_each_rank(source, [&](Rank rank) { range.count(rank, shift, State::bins()); });
     sync_block();
-    find_bin<kBinsPerThread, uint32_t>(State::bins(), rest, State::get().sums[0],
-                                       [](const Bin<uint32_t>& bin) { State::get().bin = bin; });
+    find_bin<kBinsPerThread, uint32_t>(
+        State::bins(), thread_id(), rest,
+        [](uint32_t own) { return State::get().sums[0].of(own).before; },
+        [](const Bin<uint32_t>& bin) { State::get().bin = bin; });
     sync_block();
     // If x changes during the call, this may be any bin. The width shrinks all the same.
     const Bin<uint32_t> bin = State::get().bin;
     if (bin.inside == 0) break;
-    const Rank step = Rank{bin.number} << shift;
-    low += step;
-    width = std::min<Rank>(width - step, (Rank{1} << shift) - 1);
+    range.narrow_to(bin.number, shift);
     rest = std::max(rest - static_cast<int>(bin.before & INT32_MAX), 1);
     if (bin.inside <= static_cast<uint32_t>(only_kth ? enough : std::max(enough - (k - rest), 0))) {
       break;
     }
   }
-  if (!only_kth) return {0, low + width, rest, 0, k};
-  if (width != 0) return {low, low + width, rest, 0, rest};
-  return {low, low, rest, rest - 1, 1};
+  if (!only_kth) return {0, range.high(), rest, 0, k};
+  if (range.width != 0) return {range.low, range.high(), rest, 0, rest};
+  return {range.low, range.low, rest, rest - 1, 1};
 }
 
 // Calls put(slot, number) for the first `room` that pass the cut, and returns how many pass. Ends

@@ -30,7 +30,8 @@ class Ordering {
       return;
     }
     const Span<Rank> span = span_of(RankList<Rank>(ranks_, count_));
-    const int shift = bin_shift(span.high - span.low);
+    const int shift =
+        KeyRange<Rank>{span.low, span.high - span.low}.shift_for(thread_count() * kBinsPerThread);
     const auto bin_of = [&](int own) {
       return State::bins() + ((ranks_[own] - span.low) >> shift);
     };

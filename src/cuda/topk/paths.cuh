@@ -1,5 +1,4 @@
-// The ways to select, each for a problem with at least one result. A new epilogue is instantiated
-// at the end of each one's file.
+// The ways to select, each for a problem with at least one result.
 #pragma once
 
 #include "cuda/runtime/queue.hpp"
@@ -13,22 +12,19 @@ namespace strida::cuda::selecting {
 // Teams are the fastest way for rows that suit them, and the next best for others that fit.
 bool suits_teams(const SelectProblem& problem);
 bool fits_teams(const SelectProblem& problem);
-template <class Epilogue>
-void select_in_teams(const Queue& queue, const SelectProblem& problem, const Epilogue& epilogue);
+void select_in_teams(const Queue& queue, const SelectProblem& problem, const WriteWinners& writer);
 
 bool fits_warps(const SelectProblem& problem, const Limits& limits);
-template <class Epilogue>
-void select_in_warps(const Queue& queue, const SelectProblem& problem, const Epilogue& epilogue);
+void select_in_warps(const Queue& queue, const SelectProblem& problem, const WriteWinners& writer);
 
-// The epilogue takes each part's own winners. If `filled` is not null, it gets for each row the
+// The writer takes each part's own winners. If `filled` is not null, it gets for each row the
 // number of winners in all its parts.
 bool fits_blocks(const SelectProblem& problem);
-template <class Epilogue>
 void select_in_blocks(const Queue& queue, const SelectProblem& problem, const Parts& parts,
-                      const Epilogue& epilogue, int64_t* filled = nullptr);
+                      const WriteWinners& writer, int64_t* filled = nullptr);
 
-// Radix selection takes any problem. No block ever holds all of a row's winners, so it has no
-// epilogue, and writes them one by one.
+// Radix selection takes any problem. No block ever holds all of a row's winners, so it
+// writes them one by one.
 struct RadixScratch {
   struct Search;
   struct PartCounts;

@@ -111,11 +111,13 @@ struct ChooseDigit {
       Search& search = batch.searches[number];
       if (is_first && batch.rows.masks.any) count_present(search);
       const uint64_t k = batch.winners(batch.row(number), search) - search.better;
-      find_bin<kBins / kThreads>(search.bins, k, *shared_memory<Shared>(),
-                                 [&](const Bin<uint64_t>& bin) {
-                                   search.rank += uint64_t{bin.number} << digit.shift;
-                                   search.better += bin.before;
-                                 });
+      find_bin<kBins / kThreads>(
+          search.bins, thread_id(), k,
+          [](uint64_t own) { return shared_memory<Shared>()->of(own).before; },
+          [&](const Bin<uint64_t>& bin) {
+            search.rank += uint64_t{bin.number} << digit.shift;
+            search.better += bin.before;
+          });
       sync_block();
     }
   }

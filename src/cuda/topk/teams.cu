@@ -14,7 +14,7 @@ enum class Method : uint8_t {
   kSort   // the team sorts the whole row
 };
 
-template <class Raw, Method kMethod, class Epilogue>
+template <class Raw, Method kMethod>
 struct SelectInTeams {
   static constexpr int kThreads = tuning::kSelectShortThreads;
   struct Shared {
@@ -24,7 +24,7 @@ struct SelectInTeams {
   using Entry = typename Format::Entry;
 
   Rows rows;
-  Epilogue epilogue;
+  WriteWinners writer;
   int log_lanes;
 
   // With these bits set, an entry comes after all that are present, and lies beyond the row.
@@ -114,7 +114,7 @@ struct SelectInTeams {
       select(number, row);
       sync_warp();
       if (number < rows.count) {
-        epilogue.template take<Raw>(rows, row, {winners(), rows.results(), member(), lanes()});
+        writer.take<Raw>(rows, row, {winners(), rows.results(), member(), lanes()});
       }
       sync_warp();
     }
@@ -130,20 +130,17 @@ bool suits_teams(const SelectProblem& problem) {
 
 bool fits_teams(const SelectProblem& problem) { return problem.length <= capacity(kPerWarp, 60); }
 
-template <class Epilogue>
-void select_in_teams(const Queue& queue, const SelectProblem& problem, const Epilogue& epilogue) {
+void select_in_teams(const Queue& queue, const SelectProblem& problem, const WriteWinners& writer) {
   const Rows rows(problem);
   const int log_lanes = ceil_log2(ceil_div(problem.length, kPerLane));
   const int64_t blocks = ceil_div(rows.count, tuning::kSelectShortThreads >> log_lanes);
   with_bits(rows.type, [&]<class Raw>(Raw) {
     if (problem.k <= 1 << log_lanes) {
-      launch(queue, SelectInTeams<Raw, Method::kPick, Epilogue>{rows, epilogue, log_lanes}, blocks);
+      launch(queue, SelectInTeams<Raw, Method::kPick>{rows, writer, log_lanes}, blocks);
     } else {
-      launch(queue, SelectInTeams<Raw, Method::kSort, Epilogue>{rows, epilogue, log_lanes}, blocks);
+      launch(queue, SelectInTeams<Raw, Method::kSort>{rows, writer, log_lanes}, blocks);
     }
   });
 }
-
-template void select_in_teams(const Queue&, const SelectProblem&, const WriteWinners&);
 
 }  // namespace strida::cuda::selecting

@@ -94,14 +94,14 @@ STRIDA_DEVICE void shelve(const Rows& rows, int64_t number, const Row& row, int 
 
 // Each warp has its own rows. It splits into a team for each to load them and to hand on their
 // winners, so that short rows share the cost of those steps.
-template <class Raw, class Epilogue>
+template <class Raw>
 struct SelectInWarps {
   static constexpr int kThreads = tuning::kSelectShortThreads;
   static constexpr int kBlocksPerSm = tuning::kSelectWarpBlocksPerSm / (sizeof(Raw) == 8 ? 2 : 1);
   using Shared = ListsOfWarps<Raw>;
 
   Rows rows;
-  Epilogue epilogue;
+  WriteWinners writer;
   Shelf shelf;
   int log_lanes;  // of a team
 
@@ -135,7 +135,7 @@ struct SelectInWarps {
                     [&](int at) { return rows.allows(first + own, at); });
       }
       if (team < count) {
-        epilogue.template take<Raw>(rows, row, {winners(team), rows.results(), member, lanes});
+        writer.take<Raw>(rows, row, {winners(team), rows.results(), member, lanes});
       }
       sync_warp();
     }
@@ -145,14 +145,14 @@ struct SelectInWarps {
 // A block turns a tile of columns: neighbouring threads load neighbouring columns. A column that is
 // longer than its shelf goes through in stretches. The best so far stay at the front of the shelf,
 // in order, and compete with the next stretch.
-template <class Raw, class Epilogue>
+template <class Raw>
 struct SelectInColumns {
   static constexpr int kThreads = tuning::kSelectShortThreads;
-  static constexpr int kBlocksPerSm = SelectInWarps<Raw, Epilogue>::kBlocksPerSm;
+  static constexpr int kBlocksPerSm = SelectInWarps<Raw>::kBlocksPerSm;
   using Shared = ListsOfWarps<Raw>;
 
   Rows rows;
-  Epilogue epilogue;
+  WriteWinners writer;
   Shelf shelf;
   int log_columns;
   int carried;  // from one stretch to the next: k, rounded up to whole quads; 0 with one stretch
@@ -189,7 +189,7 @@ struct SelectInColumns {
         positions[slot] = origin(positions[slot]);
       }
       sync_warp();
-      return epilogue.template take<Raw>(rows, rows[number], winners);
+      return writer.take<Raw>(rows, rows[number], winners);
     }
     // No winner moves backwards, so none is overwritten before it is read.
     STRIDA_NO_UNROLL
@@ -253,21 +253,22 @@ bool takes_too_many(const Kernel& kernel, const Limits& limits) {
          kernel.blocks() < capacity(limits.sm_count * Kernel::kBlocksPerSm, 1);
 }
 
-template <class Raw, class Epilogue>
-void select_in_rows(const Queue& queue, const SelectProblem& problem, const Epilogue& epilogue) {
-  SelectInWarps<Raw, Epilogue> kernel = {Rows(problem), epilogue, Shelf(problem.length),
-                                         ceil_log2(tuning::kSelectLeastLoadingLanes)};
+template <class Raw>
+void select_in_rows(const Queue& queue, const SelectProblem& problem, const WriteWinners& writer) {
+  SelectInWarps<Raw> kernel = {Rows(problem), writer, Shelf(problem.length),
+                               ceil_log2(tuning::kSelectLeastLoadingLanes)};
   while (kernel.rows_of_warp() > 1 && takes_too_many(kernel, queue.limits)) ++kernel.log_lanes;
   launch(queue, kernel, kernel.blocks(), kernel.extra_shared_bytes());
 }
 
-template <class Raw, class Epilogue>
-void select_in_columns(const Queue& queue, const SelectProblem& problem, const Epilogue& epilogue) {
+template <class Raw>
+void select_in_columns(const Queue& queue, const SelectProblem& problem,
+                       const WriteWinners& writer) {
   const bool is_whole = fits_on_shelf(problem);
   const Shelf shelf(is_whole ? problem.length : capacity(tuning::kSelectColumnStretch, 128));
   const auto carried = static_cast<int>(is_whole ? 0 : round_up(problem.k, kQuad));
-  SelectInColumns<Raw, Epilogue> kernel = {Rows(problem), epilogue, shelf,
-                                           ceil_log2(tuning::kSelectMostColumns), carried};
+  SelectInColumns<Raw> kernel = {Rows(problem), writer, shelf,
+                                 ceil_log2(tuning::kSelectMostColumns), carried};
   while (kernel.columns() > kWarps && takes_too_many(kernel, queue.limits)) --kernel.log_columns;
   launch(queue, kernel, kernel.blocks(), kernel.extra_shared_bytes());
 }
@@ -282,14 +283,11 @@ bool fits_warps(const SelectProblem& problem, const Limits& limits) {
          problem.rows.count() >= int64_t{kWarps} * limits.sm_count;
 }
 
-template <class Epilogue>
-void select_in_warps(const Queue& queue, const SelectProblem& problem, const Epilogue& epilogue) {
+void select_in_warps(const Queue& queue, const SelectProblem& problem, const WriteWinners& writer) {
   with_bits(problem.result.dtype, [&]<class Raw>(Raw) {
-    if (lie_side_by_side(problem)) return select_in_columns<Raw>(queue, problem, epilogue);
-    select_in_rows<Raw>(queue, problem, epilogue);
+    if (lie_side_by_side(problem)) return select_in_columns<Raw>(queue, problem, writer);
+    select_in_rows<Raw>(queue, problem, writer);
   });
 }
-
-template void select_in_warps(const Queue&, const SelectProblem&, const WriteWinners&);
 
 }  // namespace strida::cuda::selecting

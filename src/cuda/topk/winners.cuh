@@ -1,7 +1,4 @@
-// What a kernel hands to its epilogue, and the epilogue that writes the results.
-//
-// An epilogue is a template argument of the kernels. All the threads that selected from a row call
-// its take<Raw>(rows, row, winners), once.
+// The winners that a kernel has found, and how they are written.
 #pragma once
 
 #include "cuda/topk/rows.cuh"
@@ -33,7 +30,7 @@ class WriteWinners {
         worst_(worst_bits(problem.result.dtype, problem.largest)),
         index_dtype_(problem.index_dtype) {}
 
-  // Each part of a row has k slots of its own.
+  // All the threads that selected from a row call this, once. Each part has k slots of its own.
   template <class Raw>
   STRIDA_DEVICE void take(const Rows& rows, const Row& row, const Winners& winners) const {
     STRIDA_NO_UNROLL
