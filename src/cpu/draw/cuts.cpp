@@ -96,7 +96,9 @@ RunEnd<Real> CutFinder<Real>::end_in_row(const Goal& goal) {
       possible.low = next_above(band.high);
     } else {
       const Mass rest = goal.amount - above;
-      const int64_t count = row.kernels->collect(row, band, list_, room_);
+      // Of tied tokens the first are kept, so a count needs no more of them than it lacks.
+      const int64_t enough = goal.weights == nullptr ? static_cast<int64_t>(rest) : INT64_MAX;
+      const int64_t count = row.kernels->collect(row, {band.low, band.high, enough}, list_, room_);
       if (count <= room_) {
         listed_.count = count;
         const RunEnd<Real> end = end_in_list(goal, rest);

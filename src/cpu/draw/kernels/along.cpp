@@ -1,4 +1,6 @@
 // The passes along a run of tokens.
+#include <cmath>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/draw/kernels/along.cpp"
 #include "cpu/runtime/kernels/targets.hpp"
@@ -146,13 +148,16 @@ struct Along {
                                      int64_t room) {
     const Loader load{run};
     int64_t count = 0;
+    const Real above_low = std::nextafter(band.low, kInfinite<Real>);
     load.for_groups_reaching(band.low, [&](int64_t group) HWY_ATTR {
+      const Real low = count < band.enough ? band.low : above_low;
+      if (load.run.bests != nullptr && load.run.bests[group] < low) return true;
       load.for_steps(group, [&](const Many& logits, int64_t /*first*/) HWY_ATTR {
         const bool has_room = count < room;
         for_token_vectors([&](int i) HWY_ATTR {
           const V x = logits.each[i];
           const auto inside =
-              hn::MaskedLe(hn::Ge(x, hn::Set(D(), band.low)), x, hn::Set(D(), band.high));
+              hn::MaskedLe(hn::Ge(x, hn::Set(D(), low)), x, hn::Set(D(), band.high));
           if (has_room) store_chosen(x, inside, list + count);
           count += hn::CountTrue(D(), inside);
         });

@@ -35,6 +35,7 @@ template <class Real>
 struct LogitBand {
   Real low;
   Real high;
+  int64_t enough = INT64_MAX;  // after so many tokens, later ones at `low` may be left out
 };
 
 template <class Real>
