@@ -62,29 +62,36 @@ void bind(QuantileProblem& problem, const QuantileArguments& arguments, unsigned
           const View& x, const View& where, const View& out) {
   int out_axis = arguments.q_count == STRIDA_ONE_QUANTILE ? 0 : 1;
   problem.q_stride = out_axis == 0 ? 0 : out.stride[0];
+  Axes<3> slices;
   for (int axis = 0; axis < x.shape.rank; ++axis) {
     const int64_t extent = x.shape.extent[axis];
     if ((axis_set >> axis & 1) == 0) {
-      problem.slices.push({extent, {x.stride[axis], where.stride[axis], out.stride[out_axis++]}});
+      slices.push({extent, {x.stride[axis], where.stride[axis], out.stride[out_axis++]}});
       continue;
     }
     extend_walk(problem.by_position, {extent, {x.stride[axis], where.stride[axis]}});
     if (arguments.options.keepdims != 0) ++out_axis;
   }
-  if (problem.by_position.rank == 0) problem.by_position[problem.by_position.rank++] = {1, {}};
-  problem.length = problem.by_position.count();
-  problem.by_address = problem.by_position;
-  problem.lowest_address = problem.by_address.walk_forwards(kX);
-  problem.by_address.simplify(kX);
-
-  const Offsets<3> moved = problem.slices.walk_forwards(kX);
-  problem.slices.simplify(kX);
-  problem.x = advance(x.data, moved[kX]);
-  problem.where = advance(where.data, moved[kWhere]);
-  problem.out = advance(out.data, moved[kOut]);
+  problem.lay_out(slices, x.data, where.data, out.data);
 }
 
 }  // namespace
+
+void QuantileProblem::lay_out(const Axes<3>& kept, std::byte* first_x, std::byte* first_where,
+                              std::byte* first_out) {
+  if (by_position.rank == 0) by_position[by_position.rank++] = {1, {}};
+  length = by_position.count();
+  by_address = by_position;
+  lowest_address = by_address.walk_forwards(kX);
+  by_address.simplify(kX);
+
+  slices = kept;
+  const Offsets<3> moved = slices.walk_forwards(kX);
+  slices.simplify(kX);
+  x = advance(first_x, moved[kX]);
+  where = advance(first_where, moved[kWhere]);
+  out = advance(first_out, moved[kOut]);
+}
 
 int64_t QuantileProblem::slices_within(int64_t bytes) const {
   const int64_t apart = slices.inner().stride[kX];

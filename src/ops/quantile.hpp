@@ -16,6 +16,10 @@ struct QuantileProblem {
     return given > 0 ? (given < 1 ? given : 1) : 0;
   }
 
+  // Sets the pointers, the length and the other walks, once `by_position` has its axes.
+  void lay_out(const Axes<3>& kept, std::byte* first_x, std::byte* first_where,
+               std::byte* first_out);
+
   // How many slices lie side by side in so many bytes of x. It does not depend on out's layout.
   int64_t slices_within(int64_t bytes) const;
 

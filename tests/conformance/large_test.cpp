@@ -15,15 +15,17 @@ TEST(Large, TheMiddleOfALongRow) {
   }
 }
 
-// The CPU samples every 47th element of a row of this length.
-TEST(Large, ARowWhoseSampleMisleads) {
-  constexpr int64_t kLength = 190'001;
-  for (const Type type : kRealTypes) {
-    for (const Bits outlier : {lowest(type), highest(type)}) {
-      if (!worth_running(kLength)) continue;
-      Tensor x = generate(type, {kLength}, dice().pick({Data::kNoise, Data::kClustered}));
-      for (int64_t i = 0; i < kLength; i += 47) x.values[i] = outlier;
-      ASSERT_TRUE(conforms(any_kth_value(x, dice().between(kLength / 4, kLength / 2), 0)));
+// Equal elements with other bits: the k-th must be the very one that the order of ties gives.
+TEST(Large, TheKthOfManyZerosNansOrTrues) {
+  for (const Type type : {kE4M3, kF16, kF32, kF64, kBool}) {
+    for (const Data data : {Data::kZeros, Data::kMostlyNan, Data::kSpecial, Data::kAnyBits}) {
+      const Ints shape{dice().size(3), dice().between(17'000, 40'000)};
+      if (!worth_running(count_of(shape))) continue;
+      Tensor x = generate(type, shape, data);
+      if (dice().one_in(3)) x = laid_out(x, {-shape[1], 1});
+      for (const int64_t k : {dice().between(400, shape[1]), shape[1] - dice().below(20)}) {
+        ASSERT_TRUE(conforms(any_kth_value(x, k, 1)));
+      }
     }
   }
 }

@@ -148,6 +148,18 @@ TEST(Quantile, ThousandsOfQ) {
   }
 }
 
+// These are sorted whole, on a GPU from 2049 q on.
+TEST(Quantile, VeryManyQOfLongSlices) {
+  const int64_t length = runs_large_cases() ? 140'000 : 2500;
+  for (const Data data : {Data::kZeros, Data::kSprinkled, Data::kMostlyHighest, Data::kAnyBits}) {
+    for (const Type type : {dice().pick({kF16, kF32, kF64}), dice().pick({kBool, kI32, kU64})}) {
+      const Ints shape{length / 50, dice().size(3), 50};
+      const Tensor x = laid_out(generate(type, shape, data), permuted_strides(shape, {2, 1, 0}));
+      ASSERT_TRUE(conforms(any_quantile(x, any_q(2100), AxisList{0, 2})));
+    }
+  }
+}
+
 // More lies near the ranks than the CPU can keep, so it counts in bins first.
 TEST(Quantile, ManyQOfAVeryLongSlice) {
   if (!runs_large_cases()) GTEST_SKIP();

@@ -132,5 +132,13 @@ TEST_F(Scratch, Quantiles) {
   }
 }
 
+TEST_F(Scratch, AMillionQuantilesTakeTheMemoryOfASort) {
+  Arguments call{
+      .op = Operator::kQuantile, .axis_count = STRIDA_ALL_AXES, .x = dense(kF32, {10'000'000})};
+  call.q_count = 1'000'000;
+  call.q.assign(call.q_count, 0.5);
+  for (int i = 0; i < 20; ++i) ASSERT_TRUE(within(call, kMiB / 8, 40'000'000));
+}
+
 }  // namespace
 }  // namespace conformance

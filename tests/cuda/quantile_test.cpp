@@ -58,6 +58,16 @@ TEST(CudaQuantile, EachSeriesOfPassesServes256Q) {
   EXPECT_TRUE(conforms(quantile(generate(kF32, {2000}, Data::kSpecial), any_q(70))));
 }
 
+TEST(CudaQuantile, TheLaunchesOfVeryManyQOnlyUploadThem) {
+  const Tensor x = generate(kF32, {21'504}, Data::kSprinkled);
+  const auto kernels = [&](int64_t count) {
+    return launches_of(quantile(x, any_q(count), {}, {.skipna = true})).kernels;
+  };
+  const auto few = kernels(2049);
+  EXPECT_LE(few, 12);
+  EXPECT_EQ(kernels(2049 + 3 * 2048), few + 3);
+}
+
 // An odd length starts each slice at another place in a pack.
 TEST(CudaQuantile, MoreLongSlicesThanAreInFlight) {
   EXPECT_EQ(

@@ -1,8 +1,9 @@
-// quantile: one of three engines, by the length of the slices.
+// quantile: one of four engines, by the length of the slices and the number of q.
 #include "cpu/operators/operators.hpp"
 #include "cpu/quantile/deep_slices.hpp"
 #include "cpu/quantile/held_slices.hpp"
 #include "cpu/quantile/short_slices.hpp"
+#include "cpu/quantile/sorted_slices.hpp"
 
 namespace strida::cpu {
 
@@ -10,7 +11,12 @@ void quantile(const QuantileProblem& problem, Call& call) {
   if (problem.q_count == 0 || problem.slices.count() == 0) return;
   if (ShortSlices::suits(problem)) return run_alone<ShortSlices>(problem, call);
   if (HeldSlices::suits(problem)) return run_alone<HeldSlices>(problem, call);
-  run_alone<DeepSlices>(problem, call);
+  Team team(call, quantile_work(problem));
+  const auto run = [&](auto&& engine) {
+    if (team.reserve(engine)) engine.run();
+  };
+  if (SortedSlices::suits(problem, team.workers())) return run(SortedSlices(problem, team));
+  run(DeepSlices(problem, team));
 }
 
 }  // namespace strida::cpu

@@ -4,8 +4,9 @@
 #include "cpu/operators/operators.hpp"
 #include "cpu/operators/selection.hpp"
 #include "cpu/topk/batches.hpp"
-#include "cpu/topk/counting.hpp"
+#include "cpu/topk/deep_kth.hpp"
 #include "cpu/topk/filtered.hpp"
+#include "cpu/topk/huge_k.hpp"
 #include "cpu/topk/masked.hpp"
 #include "cpu/topk/tuning.hpp"
 
@@ -103,7 +104,8 @@ void select(const SelectProblem& problem, Call& call) {
     task.ranking = Ranking::with_nan_last(task.ranking.dtype, problem.largest);
   }
   if (problem.filters.any()) return select_present(task, problem.filters, call);
-  if (CountingSelection::suits(task)) return run_alone<CountingSelection>(task, call);
+  if (DeepKth::suits(task)) return run_alone<DeepKth>(task, call);
+  if (HugeSelection::suits(task)) return run_alone<HugeSelection>(task, call);
   run_alone<BatchedSelection>(task, call);
 }
 

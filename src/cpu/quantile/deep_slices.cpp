@@ -26,10 +26,11 @@ int64_t pool_size(const QuantileProblem& problem, int64_t sample, int64_t most) 
 
 }  // namespace
 
-DeepSlices::DeepSlices(const QuantileProblem& problem, const Team& team)
+DeepSlices::DeepSlices(const QuantileProblem& problem, const Team& team, bool ranks_nans)
     : problem_(problem),
       team_(team),
       kernels_(quantile_kernels(problem.input, false)),
+      ranks_nans_(ranks_nans),
       reader_(problem, SliceReader::Order::kByAddress),
       quantiles_(problem),
       encoding_{QuantileKey::of(problem.input, 1), problem.skipna},
@@ -88,7 +89,7 @@ void DeepSlices::start(const Offsets<3>& slice, RankSearch& search, const Worker
         search.pool() + done * kernels_.key_size);
     present = more < 0 ? more : present + more;
   }
-  search.start(sample_, present);
+  search.start(sample_, ranks_nans_ ? sample_ : present);
 }
 
 void DeepSlices::pass(const Tile<3>& tile, const Searches& searches, int number) const {
@@ -103,9 +104,10 @@ void DeepSlices::pass(const Tile<3>& tile, const Searches& searches, int number)
       const int64_t count = std::min(chunk_, problem_.length - first);
       const MaskedRows rows = reader_.along(tile, first, count, own.staging);
       for_open([&](RankSearch& search, int64_t slice) {
-        search.take(is_shared_ ? reader : 0, own.keys, own.spare,
-                    kernels_.encode_in_bands(encoding_, rows.from_row(slice), count, search.bands(),
-                                             own.keys));
+        BandCounts counts = kernels_.encode_in_bands(encoding_, rows.from_row(slice), count,
+                                                     search.bands(), own.keys);
+        if (ranks_nans_) counts.present = count;
+        search.take(is_shared_ ? reader : 0, own.keys, own.spare, counts);
       });
     }
   };
@@ -138,7 +140,7 @@ void DeepSlices::order_zeros(const Offsets<3>& slice, const RankSearch& search,
     const MaskedRows row = reader.along({slice, {1, {}}}, first, read, own.staging);
     const int64_t count = kernels_.encode_in_bands(encoding_, row, read, zeros, own.keys).inside;
     for (; is_wanted() && ranks[next] < rank + count; ++next)
-      search.found()[next] = setup_.key_at(own.keys, ranks[next] - rank);
+      search.found()[next] = key_at(own.keys, setup_.key_size, ranks[next] - rank);
     rank += count;
   }
 }
@@ -156,7 +158,9 @@ void DeepSlices::serve(const Tile<3>& tile, int number) const {
     const RankSearch& search = searches.each[slice];
     const Offsets<3> at = slice_of(tile, slice);
     order_zeros(at, search, own);
-    quantiles_.write(encoding_.key, search.present(), search.ranks(), search.found(),
+    const bool is_nan =
+        ranks_nans_ && is_float(problem_.input) && search.found()[0] == search.highest_key();
+    quantiles_.write(encoding_.key, is_nan ? 0 : search.present(), search.ranks(), search.found(),
                      problem_.out + at[QuantileProblem::kOut]);
   }
 }

@@ -8,9 +8,10 @@ namespace strida::cpu {
 
 class DeepSlices {
  public:
-  static double work(const QuantileProblem& problem) { return quantile_work(problem); }
-
-  DeepSlices(const QuantileProblem& problem, const Team& team);
+  // With `ranks_nans`, a NaN is an element above all numbers, as in a selection. The problem then
+  // skips NaNs, has no mask, and does not interpolate. A result that is NaN is the canonical one.
+  DeepSlices(const QuantileProblem& problem, const Team& team, bool ranks_nans = false);
+  DeepSlices(const DeepSlices&) = delete;  // it refers to its own members
 
   void slice(Arena& arena);
   void slice_worker(Arena& arena) const { Worker{arena, *this}; }
@@ -42,6 +43,7 @@ class DeepSlices {
   const QuantileProblem& problem_;
   const Team& team_;
   const QuantileKernels& kernels_;
+  bool ranks_nans_;
   SliceReader reader_;
   SortedQuantiles quantiles_;
   Encoding encoding_;

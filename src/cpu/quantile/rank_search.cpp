@@ -97,12 +97,10 @@ void RankSearch::start(int64_t count, int64_t present) {
 
 // While the pool holds the sorted sample.
 int64_t RankSearch::sampled_in(const KeyRange& range, int64_t present) const {
-  const auto count_in = [&]<class Key>(const Key* keys) {
-    return std::upper_bound(keys, keys + present, range.high) -
-           std::lower_bound(keys, keys + present, range.low);
+  const auto below = [&](uint64_t bound) {
+    return keys_below(pool_, setup_->key_size, present, bound);
   };
-  return setup_->key_size == 4 ? count_in(reinterpret_cast<const uint32_t*>(pool_))
-                               : count_in(reinterpret_cast<const uint64_t*>(pool_));
+  return (range.high == UINT64_MAX ? present : below(range.high + 1)) - below(range.low);
 }
 
 void RankSearch::choose_pass(double watched_keys) {

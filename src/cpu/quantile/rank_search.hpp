@@ -22,9 +22,6 @@ class RankSearch {
     // Each q has up to three ranges, and there are five more cuts.
     int64_t most_buckets() const { return 6 * q_count + 5; }
     int64_t most_bins() const;
-    uint64_t key_at(const std::byte* keys, int64_t place) const {
-      return key_size == 4 ? load<uint32_t>(keys + 4 * place) : load<uint64_t>(keys + 8 * place);
-    }
 
     const SortedQuantiles& quantiles;
     const KeyKernels& kernels;
@@ -59,6 +56,9 @@ class RankSearch {
   uint64_t* found() const { return found_; }
   int64_t rank_count() const { return rank_count_; }
 
+  // The key of what is absent or NaN.
+  uint64_t highest_key() const { return UINT64_MAX >> (64 - 8 * setup_->key_size); }
+
   // The rank of the first zero if one of the ranks holds a zero and both kinds occur, else -1.
   int64_t start_of_mixed_zeros() const;
 
@@ -72,8 +72,7 @@ class RankSearch {
     int64_t end;
   };
 
-  uint64_t highest_key() const { return UINT64_MAX >> (64 - 8 * setup_->key_size); }
-  uint64_t pooled_key(int64_t place) const { return setup_->key_at(pool_, place); }
+  uint64_t pooled_key(int64_t place) const { return key_at(pool_, setup_->key_size, place); }
   int bin_shift(const KeyRange& bucket) const;
   WorkerCounts& counts_of(int worker) const;
 

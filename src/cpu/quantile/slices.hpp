@@ -99,6 +99,19 @@ class SortedQuantiles {
   Entry* entries_ = nullptr;
 };
 
+inline uint64_t key_at(const std::byte* keys, int64_t key_size, int64_t place) {
+  return key_size == 4 ? load<uint32_t>(keys + 4 * place) : load<uint64_t>(keys + 8 * place);
+}
+
+// How many of `count` sorted keys are below `bound`.
+inline int64_t keys_below(const std::byte* keys, int64_t key_size, int64_t count, uint64_t bound) {
+  const auto among = [&]<class Key>(const Key* first) {
+    return std::lower_bound(first, first + count, bound) - first;
+  };
+  return key_size == 4 ? among(reinterpret_cast<const uint32_t*>(keys))
+                       : among(reinterpret_cast<const uint64_t*>(keys));
+}
+
 // Where one slice of a tile starts.
 inline Offsets<3> slice_of(const Tile<3>& tile, int64_t slice) {
   Offsets<3> start = tile.start;

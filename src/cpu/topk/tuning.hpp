@@ -53,18 +53,12 @@ inline constexpr double kWorkPerRanked = 12;
 inline constexpr double kWorkPerCounted = 8;
 inline constexpr double kWorkPerWinner = 64;
 
-// A k-th value is found by counting if the row is this long, and k is above both a share of it and
-// the last two numbers' bound for the layout (the sweep of kth_value over k).
+// A k-th value is found as a quantile if the row is this long, and k is above both a share of it
+// and the last two numbers' bound for the layout (the sweep of kth_value over k).
 inline constexpr int64_t kLeastCountedLength = 16 << 10;
 inline constexpr int64_t kCountedShare = 128;
 inline constexpr int64_t kMostBatchedK = 1 << 16;
 inline constexpr int64_t kMostBatchedStridedK = 1 << 20;
-
-// Reasoned: counting reads chunks that fit the level-1 cache, keeps as many scores as fit the
-// level-2 cache, and sorts the others into 2^kBinBits bins.
-inline constexpr int64_t kCountedChunk = 4096;
-inline constexpr int64_t kKeptScores = 64 << 10;
-inline constexpr int kBinBits = 12;
 
 // A k-th value of rows up to this long is found by sorting them side by side (medians of 17 to 200
 // frames).
@@ -89,6 +83,13 @@ inline constexpr int64_t kMaskedColumnElements = 64 << 10;
 inline constexpr int64_t kFirstFilteredPerK = 32;
 inline constexpr int64_t kLeastFirstFiltered = 256;
 inline constexpr int64_t kListSlack = 64;
+
+// If more than so many full lists pass from one chunk, its ends go first (topk_update of ascending
+// tiles).
+inline constexpr int64_t kCrowdedLists = 4;
+
+// Reasoned: a row rises if elements pass at this many times the rate of a random one.
+inline constexpr double kRisingLists = 1.5;
 
 // Reasoned: strided rows are gathered together, in blocks that are several cache lines wide and
 // that fit the level-2 cache. So should their lists.

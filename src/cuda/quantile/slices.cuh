@@ -8,6 +8,7 @@
 #include "cuda/runtime/indexer.cuh"
 #include "cuda/runtime/packs.cuh"
 #include "cuda/runtime/queue.hpp"
+#include "cuda/sort/sort.cuh"
 #include "ops/quantile.hpp"
 
 namespace strida::cuda {
@@ -141,6 +142,21 @@ class Slices {
 // Slices whose keys fit shared memory: one launch, which reads them once.
 bool can_hold_slices(const QuantileProblem& problem);
 void serve_held_slices(const Queue& queue, const QuantileProblem& problem, const QuantileList& q);
+
+// Very many quantiles of longer slices: a sort of a batch of them.
+class SortedSlices {
+ public:
+  static bool suits(const QuantileProblem& problem);
+
+  SortedSlices() = default;
+  SortedSlices(Arena& arena, const QuantileProblem& problem);
+
+  void run(const Queue& queue, const QuantileProblem& problem, const QuantileList& q) const;
+
+ private:
+  int64_t slices_at_once_;
+  PairLists pairs_;
+};
 
 // Slices of any length: a radix selection of many ranks at once.
 class DeepSlices {

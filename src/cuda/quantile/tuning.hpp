@@ -33,4 +33,9 @@ inline constexpr int kQuantileMostRanksInTile = 64;
 // Reasoned: the tiles in flight fill the GPU with two parts each.
 inline constexpr int kQuantileTilesPerSm = 2;
 
+// Reasoned: so many q take eight series of six passes, which move as many bytes as a merge sort.
+inline constexpr int kQuantileMostSearched = 2048;
+// Reasoned: a batch of slices that is sorted together fills the GPU many times.
+inline constexpr int64_t kQuantileSortedElements = 1 << 22;
+
 }  // namespace strida::cuda::tuning

@@ -137,40 +137,10 @@ void select_along_groups(const Wanted& wanted, const GroupedRow& grouped, std::b
   ranker.rank_candidates(ranker.thin_candidates(count), winners);
 }
 
-template <class Scores>
-Sifted sift(const RankKey& key, const std::byte* run, int64_t length, int64_t low, int64_t high,
-            std::byte* out) {
-  using D = typename Scores::D;
-  using Score = typename Scores::Score;
-  const auto floor = hn::Set(D(), static_cast<Score>(low));
-  const auto ceiling = hn::Set(D(), static_cast<Score>(high));
-  // A run is short enough to be counted in lanes.
-  auto above = hn::Zero(D());
-  auto at_high = hn::Zero(D());
-  auto at_low = hn::Zero(D());
-  int64_t inside = 0;
-  for_scores(
-      Scores(key), run, length, run, [&](auto scores, int64_t /*place*/, auto valid) HWY_ATTR {
-        above = plus_one_if(D(), hn::Gt(scores, ceiling), above);
-        at_high = plus_one_if(D(), hn::MaskedEq(valid, scores, ceiling), at_high);
-        at_low = plus_one_if(D(), hn::MaskedEq(valid, scores, floor), at_low);
-        const auto is_inside = hn::MaskedLt(hn::Gt(scores, floor), scores, ceiling);
-        inside += hn::CompressStore(scores, is_inside, D(), reinterpret_cast<Score*>(out) + inside);
-      });
-  return {hn::ReduceSum(D(), above), hn::ReduceSum(D(), at_high), inside,
-          low == high ? 0 : hn::ReduceSum(D(), at_low)};
-}
-
-template <class Score>
-int64_t kth_of_bytes(std::byte* scores, int64_t count, int64_t k) {
-  return kth_score(reinterpret_cast<Score*>(scores), count, k);
-}
-
 constexpr auto kKernels = by_type([]<DType kType>() -> SelectKernels {
   if constexpr (!is_complex(kType)) {
     using Scores = ScoresOf<kType>;
-    return {&select_along<Scores>, &select_along_groups<Scores>, &sift<Scores>,
-            &kth_of_bytes<typename Scores::Score>};
+    return {&select_along<Scores>, &select_along_groups<Scores>};
   }
   return {};
 });

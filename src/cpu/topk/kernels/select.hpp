@@ -12,15 +12,6 @@
 
 namespace strida::cpu {
 
-// The bits of an element with this score under RankKey::for_selection.
-inline uint64_t element_with_score(const RankKey& key, DType dtype, int64_t score) {
-  const auto bits = static_cast<uint64_t>(score);
-  const uint64_t top = sign_bit(dtype);
-  if (!key.is_float) return bits ^ key.flip ^ (size_of(dtype) < 4 ? 0 : top);
-  const bool reversed = key.flip != top;
-  return (score < 0 ? 0 - bits : bits) | ((score < 0) != reversed ? top : 0);
-}
-
 // Which of a row's elements to find.
 struct Wanted {
   // How many positions each row gets.
@@ -48,22 +39,6 @@ struct GroupedRow {
   uint32_t* chosen;     // scratch memory for that many
 };
 
-// How many scores lie in each part of a band. If its ends are one score, that counts as `high`.
-struct Sifted {
-  Sifted& operator+=(const Sifted& other) {
-    above += other.above;
-    at_high += other.at_high;
-    inside += other.inside;
-    at_low += other.at_low;
-    return *this;
-  }
-
-  int64_t above;
-  int64_t at_high;
-  int64_t inside;
-  int64_t at_low;
-};
-
 // Rows are shorter than 2^31. Outputs lie in scratch memory: see kSlack.
 struct SelectKernels {
   static constexpr int64_t kMostAcross = 8;
@@ -85,13 +60,6 @@ struct SelectKernels {
   // The same for one row. The scratch is for the groups, and for the elements of `most_groups`.
   void (*along_groups)(const Wanted& wanted, const GroupedRow& grouped, std::byte* scratch,
                        uint32_t* positions);
-
-  // Counts the scores, and writes out those strictly between `low` and `high`.
-  Sifted (*sift)(const RankKey& key, const std::byte* run, int64_t length, int64_t low,
-                 int64_t high, std::byte* scores);
-
-  // The k-th highest of `count` scores, which it shuffles.
-  int64_t (*kth_score)(std::byte* scores, int64_t count, int64_t k);
 };
 
 const SelectKernels& select_kernels(DType dtype);
