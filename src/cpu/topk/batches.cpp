@@ -31,11 +31,12 @@ BatchedSelection::BatchedSelection(const SelectTask& task, const Team& team)
 BatchedSelection::Worker::Worker(const BatchedSelection& engine, Arena& arena)
     : selector(arena, engine.task_.ranking, engine.capacity_),
       list(arena.take(Shortlist::bytes(engine.dtype_, engine.capacity_.rows,
-                                       engine.may_take_batches() ? engine.task_.k : 0))),
+                                       engine.may_take_batches() ? 2 * engine.task_.k : 0))),
       padded(arena.take(engine.pads_rows() ? kPaddedBytes + kSlack : 0)) {}
 
 void BatchedSelection::slice(Arena& arena) {
-  if (pieces_ > 1) piece_lists_ = arena.take(Shortlist::bytes(dtype_, 1, task_.k) * pieces_, rows_);
+  if (pieces_ > 1)
+    piece_lists_ = arena.take(Shortlist::bytes(dtype_, 1, 2 * task_.k) * pieces_, rows_);
 }
 
 void BatchedSelection::run() {
@@ -102,8 +103,14 @@ void BatchedSelection::add_stretch(const Worker& worker, Shortlist& list, const 
   if (begin >= end) return;
   const int64_t step = ceil_div(end - begin, ceil_div(end - begin, shape_.length));
   for (; begin < end; begin += std::min(step, end - begin)) {
-    list.add(worker.selector, batch(tile, begin, begin + std::min(step, end - begin)), begin);
+    cut_to_k(worker, list);
+    list.append(worker.selector, batch(tile, begin, begin + std::min(step, end - begin)), task_.k,
+                begin);
   }
+}
+
+void BatchedSelection::cut_to_k(const Worker& worker, Shortlist& list) const {
+  if (list.count > task_.k) list.keep(list.best(worker.selector, task_.k, Selection::kUnsorted));
 }
 
 // The padding ranks last, and comes after any element that ties with it.
@@ -149,9 +156,9 @@ void BatchedSelection::select_whole(const Worker& worker, const Tile<4>& tile) c
   const int64_t length = task_.competing_length(tile.start);
   const int64_t k = std::min(task_.k, length);
   if (length > shape_.length) {
-    Shortlist list(worker.list, dtype_, tile.axis.extent, task_.k);
+    Shortlist list(worker.list, dtype_, tile.axis.extent, 2 * task_.k);
     add_stretch(worker, list, tile, 0, length);
-    list.finish(worker.selector, task_.selection, destination(tile));
+    list.write(list.best(worker.selector, k, task_.selection), destination(tile));
   } else if (length > 0) {
     const RowBatch rows = batch(tile, 0, length);
     write_winners(rows, worker.selector.select(rows, k, task_.selection), dtype_, {},
@@ -165,7 +172,8 @@ void BatchedSelection::run_in_pieces(const Tiles<4>& tiles) const {
   const int64_t step = round_up(ceil_div(line_.extent, pieces_), kCacheLine);
   const auto piece_list = [&](int64_t number, int64_t rows, int64_t piece, int64_t count) {
     const int64_t place = tiles.elements_before(number) * pieces_ + piece * rows;
-    return Shortlist(piece_lists_ + place * Shortlist::bytes(dtype_, 1, k), dtype_, rows, k, count);
+    return Shortlist(piece_lists_ + place * Shortlist::bytes(dtype_, 1, 2 * k), dtype_, rows, 2 * k,
+                     count);
   };
   const auto piece_end = [&](const Tile<4>& tile, int64_t piece) {
     return std::min((piece + 1) * step, task_.competing_length(tile.start));
@@ -177,7 +185,7 @@ void BatchedSelection::run_in_pieces(const Tiles<4>& tiles) const {
     Shortlist list = piece_list(item / pieces_, tile.axis.extent, piece, 0);
     const Worker worker(*this, arena);
     add_stretch(worker, list, tile, piece * step, piece_end(tile, piece));
-    list.cut_to_k(worker.selector);
+    cut_to_k(worker, list);
   });
   team_.for_each(tiles.count(), [&](int64_t item, int number) {
     Arena arena = team_.worker_arena(number);
@@ -188,9 +196,13 @@ void BatchedSelection::run_in_pieces(const Tiles<4>& tiles) const {
                         std::clamp<int64_t>(piece_end(tile, piece) - piece * step, 0, k));
     };
     Shortlist list = filled(0);
-    for (int64_t piece = 1; piece < pieces_; ++piece) list.add(worker.selector, filled(piece));
-    list.finish(worker.selector, task_.selection, destination(tile));
-    if (list.count() < k) task_.pad_row(tile.start, list.count());
+    for (int64_t piece = 1; piece < pieces_; ++piece) {
+      cut_to_k(worker, list);
+      list.append(filled(piece));
+    }
+    if (list.count > 0)
+      list.write(list.best(worker.selector, k, task_.selection), destination(tile));
+    if (list.count < k) task_.pad_row(tile.start, list.count);
   });
 }
 

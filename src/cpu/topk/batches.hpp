@@ -36,6 +36,7 @@ class BatchedSelection {
   void add_stretch(const Worker& worker, Shortlist& list, const Tile<4>& tile, int64_t begin,
                    int64_t end) const;
   void select_padded(const Worker& worker, const Tile<4>& tile) const;
+  void cut_to_k(const Worker& worker, Shortlist& list) const;
   void select_whole(const Worker& worker, const Tile<4>& tile) const;
   void run_in_pieces(const Tiles<4>& tiles) const;
 

@@ -112,23 +112,18 @@ CandidateRanker::CandidateRanker(Arena& arena, const Plan& plan)
       ranked_(arena.take<Ranked>(task_.updates ? std::max(task_.k, kFewSlots) : 0)),
       ties_(arena.take<Tie>(task_.filters.has_ids ? plan.room : 0)) {}
 
-RowBatch CandidateRanker::batch_of(const Candidates& list) const {
-  const int64_t size = size_of(task_.ranking.dtype);
-  return {list.values, {1, {}}, {list.count, {size}}, list.values + plan_.room * size};
-}
-
-int64_t CandidateRanker::id_of(const Candidates& list, int64_t position) const {
+inline int64_t CandidateRanker::id_of(const Candidates& list, int64_t position) const {
   const Filters& filters = task_.filters;
   if (!filters.has_ids) return task_.first_id + position;
-  return load_integer(
-      filters.ids + list.at[Filters::kIds] + position * filters.stride[Filters::kIds],
-      filters.ids_dtype);
+  const std::byte* id =
+      filters.ids + list.at[Filters::kIds] + position * filters.stride[Filters::kIds];
+  return size_of(filters.ids_dtype) == 8 ? load<int64_t>(id) : load_integer(id, filters.ids_dtype);
 }
 
 template <class Bits>
 Ranked CandidateRanker::ranked(const Candidates& list, int64_t place) const {
   const auto bits = load<Bits>(list.values + place * sizeof(Bits));
-  return {task_.ranking.key.encode(bits), id_of(list, list.positions[place]), bits};
+  return {task_.ranking.key.encode(bits), id_of(list, list.indices[place]), bits};
 }
 
 // The Selector has given the last places to the first of the tied. Those with the lowest ids take
@@ -152,26 +147,24 @@ void CandidateRanker::settle_ties(Candidates& list, const Winners& winners) cons
       const int word = std::countr_zero(marks.in_use);
       for (uint64_t bits = marks.words[word]; bits != 0; bits &= bits - 1) {
         const int64_t place = first + word * Marks::kPerWord + std::countr_zero(bits);
-        *end++ = {ranked<Bits>(list, place), list.positions[place]};
+        *end++ = {id_of(list, list.indices[place]), values[place], list.indices[place]};
       }
     }
   }
   if (end == ties_ + 1) return;
-  std::nth_element(ties_, ties_ + std::ranges::count_if(places, is_tied), end,
-                   [](const Tie& a, const Tie& b) { return a.ranked < b.ranked; });
+  std::nth_element(ties_, ties_ + std::ranges::count_if(places, is_tied), end);
   const Tie* next = ties_;
   for (const uint32_t place : places) {
     if (!is_tied(place)) continue;
-    values[place] = static_cast<Bits>(next->ranked.bits);
-    list.positions[place] = next++->position;
+    values[place] = static_cast<Bits>(next->bits);
+    list.indices[place] = next++->position;
   }
 }
 
 // The right elements, of which tied ones may not yet be in the order of their ids.
 template <class Bits>
 Winners CandidateRanker::best(Candidates& list, Selection selection) const {
-  const Winners winners =
-      selector_.select(batch_of(list), std::min(plan_.k, list.count), selection);
+  const Winners winners = list.best(selector_, plan_.k, selection);
   if (task_.filters.has_ids && list.count > plan_.k) settle_ties<Bits>(list, winners);
   return winners;
 }
@@ -210,17 +203,13 @@ void CandidateRanker::start(Candidates& list) const {
 
 void CandidateRanker::cut(Candidates& list) const {
   with_bits(task_.ranking.dtype, [&]<class Bits>(Bits) {
-    const Winners winners = best<Bits>(list, Selection::kUnsorted);
-    auto* values = reinterpret_cast<Bits*>(list.values);
-    Ranked last = ranked<Bits>(list, winners.positions[0]);
-    // The winners come in order, so each moves down over places that have been read.
-    for (int64_t place = 0; place < winners.count; ++place) {
-      values[place] = values[winners.positions[place]];
-      list.positions[place] = list.positions[winners.positions[place]];
+    list.keep(best<Bits>(list, Selection::kUnsorted));
+    const auto* values = reinterpret_cast<const Bits*>(list.values);
+    Ranked last = ranked<Bits>(list, 0);
+    for (int64_t place = 1; place < list.count; ++place) {
       if (task_.ranking.key.encode(values[place]) > last.key) continue;
       last = std::max(last, ranked<Bits>(list, place));
     }
-    list.count = winners.count;
     list.cut_off = last;
   });
 }
@@ -232,12 +221,10 @@ void CandidateRanker::finish(Candidates& list) const {
     return;
   }
   const Offsets<4> at = unfiltered(list.at);
-  const int64_t filled = std::min(plan_.k, list.count);
-  if (filled > 0) {
-    write_winners(batch_of(list), selector_.select(batch_of(list), filled, task_.selection), dtype,
-                  {0, list.positions}, task_.destination(at, {}));
-  }
-  if (filled < task_.k) task_.pad_row(at, filled);
+  if (list.count > 0)
+    list.write(list.best(selector_, plan_.k, task_.selection), task_.destination(at, {}));
+  if (const int64_t filled = std::min(plan_.k, list.count); filled < task_.k)
+    task_.pad_row(at, filled);
 }
 
 }  // namespace strida::cpu

@@ -18,16 +18,22 @@ struct Ranked {
   uint64_t bits;
 };
 
-// Unless the elements have ids of their own, they are in the order of their positions.
-struct Candidates {
+struct RowState {
   bool has_cut_off() const { return cut_off.id >= 0; }
 
-  FilteredRow at;
-  std::byte* values;
-  int64_t* positions;
-  int64_t count;
-  int64_t filled;  // slots of an update
-  Ranked cut_off;  // k elements or slots are no worse, unless its id is negative
+  FilteredRow at{};
+  int64_t filled = 0;  // slots of an update
+  Ranked cut_off{};    // k elements or slots are no worse, unless its id is negative
+};
+
+// Of one row. If its elements have ids of their own, they are in any order.
+struct Candidates : Shortlist, RowState {
+  using Shortlist::Shortlist;
+
+  void restart(const RowState& state) {
+    static_cast<RowState&>(*this) = state;
+    count = 0;
+  }
 };
 
 // One worker's means to rank candidates.
@@ -51,14 +57,13 @@ class CandidateRanker {
   // Empties the list for the row at list.at. An update's slots give the first cut-off.
   void start(Candidates& list) const;
 
-  // Keeps the k best of more than k, and takes the last of them as the cut-off.
+  // Keeps the k best of k or more, and takes the last of them as the cut-off.
   void cut(Candidates& list) const;
 
   // Writes the row's result.
   void finish(Candidates& list) const;
 
  private:
-  RowBatch batch_of(const Candidates& list) const;
   int64_t id_of(const Candidates& list, int64_t position) const;
   template <class Bits>
   Ranked ranked(const Candidates& list, int64_t place) const;
@@ -71,7 +76,12 @@ class CandidateRanker {
 
   // An element that ties with the last winner.
   struct Tie {
-    Ranked ranked;
+    bool operator<(const Tie& other) const {
+      return id != other.id ? id < other.id : bits < other.bits;
+    }
+
+    int64_t id;
+    uint64_t bits;
     int64_t position;
   };
 

@@ -1,5 +1,6 @@
 #include "cpu/topk/filtered.hpp"
 
+#include <memory>
 #include <span>
 
 #include "cpu/topk/tuning.hpp"
@@ -30,8 +31,7 @@ void FilteredSelection::slice(Arena& arena) {
   if (pieces_ == 1) return;
   const int64_t lists = task_.filters.rows.count() * pieces_;
   piece_lists_ = arena.take<Candidates>(lists);
-  piece_values_ = arena.take(lists, plan_.ranker.k * size_of(task_.ranking.dtype));
-  piece_positions_ = arena.take<int64_t>(lists, plan_.ranker.k);
+  piece_memory_ = arena.take(lists, Shortlist::bytes(task_.ranking.dtype, 1, plan_.ranker.k));
 }
 
 // For as many rows as the filter has lists, which are started.
@@ -78,22 +78,15 @@ void FilteredSelection::run_in_pieces(int axis) const {
   const RowFilter starter(own_arena, plan_);
   for (int64_t number = 0, place = 0; number < tiles.count(); ++number) {
     for (int64_t row = 0; row < tiles[number].axis.extent; ++row) {
-      Candidates list{};
-      list.at = row_of(tiles[number], row);
-      starter.ranker().start(list);
+      Candidates started(nullptr, dtype, 1, k);
+      started.at = row_of(tiles[number], row);
+      starter.ranker().start(started);
       for (int64_t piece = 0; piece < pieces_; ++piece, ++place) {
-        list.values = piece_values_ + place * k * size_of(dtype);
-        list.positions = piece_positions_ + place * k;
-        piece_lists_[place] = list;
+        std::byte* memory = piece_memory_ + place * Shortlist::bytes(dtype, 1, k);
+        std::construct_at(piece_lists_ + place, memory, dtype, 1, k)->restart(started);
       }
     }
   }
-  const auto take_over = [](Candidates& own, Candidates started) {
-    started.values = own.values;
-    started.positions = own.positions;
-    started.count = 0;
-    own = started;
-  };
 
   const int64_t step = round_up(ceil_div(task_.line.extent, pieces_), Marks::kPerWord);
   team_.for_each(tiles.count() * pieces_, [&](int64_t item, int worker) {
@@ -103,13 +96,13 @@ void FilteredSelection::run_in_pieces(int axis) const {
     const int64_t piece = item % pieces_;
     Candidates* shared = piece_lists_ + tiles.elements_before(item / pieces_) * pieces_ + piece;
     for (int64_t row = 0; row < tile.axis.extent; ++row) {
-      take_over(filter.lists()[row], shared[row * pieces_]);
+      filter.lists()[row].restart(shared[row * pieces_]);
     }
     read(filter, tile, piece * step, std::min((piece + 1) * step, task_.line.extent));
     for (int64_t row = 0; row < tile.axis.extent; ++row) {
       Candidates& list = filter.lists()[row];
       if (list.count > k) filter.ranker().cut(list);
-      append(shared[row * pieces_], list, dtype);
+      shared[row * pieces_].append(list);
     }
   });
   team_.for_each(task_.filters.rows.count(), [&](int64_t row, int worker) {
@@ -117,8 +110,11 @@ void FilteredSelection::run_in_pieces(int axis) const {
     const RowFilter filter(arena, plan_);
     const std::span pieces(piece_lists_ + row * pieces_, pieces_);
     Candidates& list = filter.lists()[0];
-    take_over(list, pieces[0]);
-    for (const Candidates& piece : pieces) filter.add(list, piece);
+    list.restart(pieces[0]);
+    for (const Candidates& piece : pieces) {
+      if (list.count >= plan_.ranker.full) filter.ranker().cut(list);
+      list.append(piece);
+    }
     filter.ranker().finish(list);
   });
 }

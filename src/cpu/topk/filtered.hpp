@@ -29,8 +29,7 @@ class FilteredSelection {
   int64_t pieces_;
   // The winners of each row's pieces.
   Candidates* piece_lists_ = nullptr;
-  std::byte* piece_values_ = nullptr;
-  int64_t* piece_positions_ = nullptr;
+  std::byte* piece_memory_ = nullptr;
 };
 
 }  // namespace strida::cpu

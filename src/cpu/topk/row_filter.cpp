@@ -1,7 +1,8 @@
 #include "cpu/topk/row_filter.hpp"
 
 #include <bit>
-#include <utility>
+#include <cstring>
+#include <memory>
 
 #include "cpu/copy/copy.hpp"
 #include "cpu/topk/tuning.hpp"
@@ -26,14 +27,30 @@ bool has_strided_rows(const FilteredTask& task) {
 // Rows at a multiple of 1024 bytes from each other would share a few sets of the cache.
 int64_t pitch_for(int64_t bytes) { return bytes + (bytes % 1024 == 0 ? kCacheLine : 0); }
 
-}  // namespace
-
-void append(Candidates& list, const Candidates& later, DType dtype) {
-  std::copy_n(later.values, later.count * size_of(dtype),
-              list.values + list.count * size_of(dtype));
-  std::copy_n(later.positions, later.count, list.positions + list.count);
-  list.count += later.count;
+int64_t count_of(const Marks& marks) {
+  int64_t count = 0;
+  for (uint64_t rest = marks.in_use; rest != 0; rest &= rest - 1) {
+    count += std::popcount(marks.words[std::countr_zero(rest)]);
+  }
+  return count;
 }
+
+// Moves out whole words from each end, until each end has given `count` marks. There are enough.
+Marks take_ends(Marks& marks, int64_t count) {
+  Marks ends = marks;
+  for (const bool is_first : {true, false}) {
+    for (int64_t taken = 0; taken < count;) {
+      const int word =
+          is_first ? std::countr_zero(marks.in_use) : 63 - std::countl_zero(marks.in_use);
+      taken += std::popcount(marks.words[word]);
+      marks.in_use ^= uint64_t{1} << word;
+    }
+  }
+  ends.in_use ^= marks.in_use;
+  return ends;
+}
+
+}  // namespace
 
 RowFilter::Plan::Plan(const FilteredTask& task)
     : chunk(has_strided_rows(task) ? kGatheredChunk : Marks::kMost),
@@ -65,13 +82,8 @@ RowFilter::RowFilter(Arena& arena, const Plan& plan)
       ids_(arena, plan, kIds, task_.filters.has_ids, task_.filters.ids, task_.filters.ids_dtype),
       lists_(arena.take<Candidates>(plan.together)) {
   for (int64_t row = 0; row < plan.together; ++row) {
-    const Candidates list{.at = {},
-                          .values = arena.take(plan.ranker.room, x_.size),
-                          .positions = arena.take<int64_t>(plan.ranker.room),
-                          .count = 0,
-                          .filled = 0,
-                          .cut_off = {}};
-    if (lists_ != nullptr) lists_[row] = list;
+    std::byte* memory = arena.take(Shortlist::bytes(x_.dtype, 1, plan.ranker.room));
+    if (lists_ != nullptr) std::construct_at(lists_ + row, memory, x_.dtype, 1, plan.ranker.room);
   }
 }
 
@@ -81,9 +93,8 @@ RowFilter::Chunks RowFilter::load(const Source& source, const Stretch& stretch) 
   const std::byte* first = row + stretch.first * source.stride;
   const int64_t step = stretch.step[source.tensor];
   if (source.stride == source.size) {
-    const uintptr_t next = stretch.is_last
-                               ? reinterpret_cast<uintptr_t>(row) + step
-                               : reinterpret_cast<uintptr_t>(first) + stretch.length * source.size;
+    const uintptr_t next = reinterpret_cast<uintptr_t>(row) +
+                           (stretch.next == kNextRow ? step : stretch.next * source.size);
     return {first, step, stretch.rows == 1 ? next : 0};
   }
   const int64_t pitch = step == 0 ? 0 : pitch_for(stretch.length * source.size);
@@ -123,50 +134,125 @@ void RowFilter::keep_by_ids(const Candidates& list, const MarkedRun& x, const Ma
                             Marks& marks) const {
   const uint64_t top = sign_bit(ids_.dtype);
   const uint64_t highest = is_signed_integer(ids_.dtype) || ids_.size == 8 ? top - 1 : 2 * top - 1;
-  ids_.kernels.keep({0, highest}, {ids.first}, marks);
   const auto last = static_cast<uint64_t>(list.cut_off.id);
   const bool is_crowded = std::popcount(marks.in_use) * Marks::kPerWord * 4 > marks.length * 3;
-  if (!list.has_cut_off() || last >= highest || !is_crowded) return;
-  Marks losers = marks;
-  x_.kernels.keep(bands_.patterns(bands_.tied_with(list.cut_off.bits)), {x.first}, losers);
-  ids_.kernels.keep({last + 1, highest - last - 1}, {ids.first}, losers);
-  for (; losers.in_use != 0; losers.in_use &= losers.in_use - 1) {
-    const int word = std::countr_zero(losers.in_use);
-    marks.words[word] &= ~losers.words[word];
+  if (!list.has_cut_off() || last >= highest || !is_crowded) {
+    return ids_.kernels.keep({0, highest}, {ids.first}, marks);
   }
+  Marks better = marks;
+  ids_.kernels.keep({0, last}, ids, marks);
+  const KeyBand band = bands_.reaching(list.cut_off.bits, false);
+  if (band.is_empty()) return;
+  x_.kernels.keep(bands_.patterns(band), {x.first}, better);
+  ids_.kernels.keep({0, highest}, {ids.first}, better);
+  // Both have passed over every word that was in use, so those hold true marks.
+  for (uint64_t rest = better.in_use; rest != 0; rest &= rest - 1) {
+    marks.words[std::countr_zero(rest)] |= better.words[std::countr_zero(rest)];
+  }
+  marks.in_use |= better.in_use;
+}
+
+// No candidate lies between the marked elements. Returns their number.
+int64_t RowFilter::insert(Candidates& list, const MarkedRun& x, int64_t first,
+                          const Marks& marks) const {
+  if (marks.in_use == 0) return 0;
+  int64_t place = list.count;
+  const int64_t start = first + std::countr_zero(marks.in_use) * Marks::kPerWord;
+  if (!task_.filters.has_ids && place > 0 && list.indices[place - 1] >= start) {
+    place = std::lower_bound(list.indices, list.indices + list.count, start) - list.indices;
+    const int64_t to = place + count_of(marks);
+    std::memmove(list.indices + to, list.indices + place, (list.count - place) * sizeof(int64_t));
+    std::memmove(list.values + to * x_.size, list.values + place * x_.size,
+                 (list.count - place) * x_.size);
+  }
+  const int64_t count = x_.kernels.collect(marks, x.first, first, list.values + place * x_.size,
+                                           list.indices + place);
+  list.count += count;
+  return count;
+}
+
+// Lists those of the marked elements that reach the cut-off. Returns how many did so at first.
+int64_t RowFilter::read_row(Candidates& list, const MarkedRun& x, const MarkedRun& ids,
+                            int64_t first, Marks& marks) const {
+  const auto keep_winning = [&] {
+    keep_reaching(list, x, first, marks);
+    if (marks.in_use != 0 && task_.filters.has_ids) keep_by_ids(list, x, ids, marks);
+  };
+  keep_winning();
+  if (marks.in_use == 0) return 0;
+  const int64_t crowd = kCrowdedLists * plan_.ranker.full;
+  const bool may_be_crowded =
+      list.has_cut_off() && std::popcount(marks.in_use) * Marks::kPerWord > crowd;
+  const int64_t passed = may_be_crowded ? count_of(marks) : 0;
+  if (passed <= crowd) return insert(list, x, first, marks);
+  static_assert(kCrowdedLists * kListSlack >= 2 * Marks::kPerWord);
+  insert(list, x, first, take_ends(marks, plan_.ranker.k));
+  ranker_.cut(list);
+  keep_winning();
+  insert(list, x, first, marks);
+  return passed;
+}
+
+// Returns how many elements passed.
+int64_t RowFilter::read_stretch(const Stretch& stretch) const {
+  const Filters& filters = task_.filters;
+  const Chunks x = load(x_, stretch);
+  const Chunks where = load(where_, stretch);
+  const Chunks ids = load(ids_, stretch);
+  int64_t passed = 0;
+  for (int64_t row = 0; row < stretch.rows; ++row) {
+    Candidates& list = lists_[row];
+    const int64_t competing = task_.competing_length(unfiltered(list.at)) - stretch.first;
+    if (competing <= 0) continue;
+    if (list.count >= plan_.ranker.full) ranker_.cut(list);
+    Marks marks(std::min(stretch.length, competing));
+    if (filters.has_bitmask) keep_allowed(list, stretch.first, marks);
+    if (filters.has_where) where_.kernels.keep({1, 254}, where[row], marks);
+    passed += read_row(list, x[row], ids[row], stretch.first, marks);
+  }
+  return passed;
+}
+
+// The chunks' distances from the last one go in bit-reversed order.
+void RowFilter::read_scrambled(int64_t count, const FilteredRow& step, int64_t begin,
+                               int64_t end) const {
+  const int64_t chunks = ceil_div(end - begin, plan_.chunk);
+  const auto top_bit = static_cast<int64_t>(std::bit_ceil<uint64_t>(chunks) / 2);
+  const auto start_of = [&](int64_t distance) {
+    return begin + (chunks - 1 - distance) * plan_.chunk;
+  };
+  int64_t distance = 0;
+  do {
+    const int64_t first = start_of(distance);
+    do {
+      int64_t bit = top_bit;
+      for (; (distance & bit) != 0; bit /= 2) distance ^= bit;
+      distance |= bit;
+    } while (distance >= chunks);
+    read_stretch({count, step, first, std::min(plan_.chunk, end - first),
+                  distance == 0 ? kNextRow : start_of(distance)});
+  } while (distance != 0);
 }
 
 void RowFilter::read(int64_t count, const FilteredRow& step, int64_t begin, int64_t end) const {
-  const Filters& filters = task_.filters;
   const int64_t without_cut_off =
       round_up(std::max(kLeastFirstFiltered, kFirstFilteredPerK * plan_.ranker.k), Marks::kPerWord);
-  int64_t most = lists_[0].has_cut_off() ? plan_.chunk : std::min(plan_.chunk, without_cut_off);
-  for (int64_t first = begin; first < end; first += std::exchange(most, plan_.chunk)) {
-    const Stretch stretch{count, step, first, std::min(most, end - first), end - first <= most};
-    const Chunks x = load(x_, stretch);
-    const Chunks where = load(where_, stretch);
-    const Chunks ids = load(ids_, stretch);
-    for (int64_t row = 0; row < count; ++row) {
-      Candidates& list = lists_[row];
-      const int64_t competing = task_.competing_length(unfiltered(list.at)) - first;
-      if (competing <= 0) continue;
-      if (list.count >= plan_.ranker.full) ranker_.cut(list);
-      Marks marks(std::min(stretch.length, competing));
-      if (filters.has_bitmask) keep_allowed(list, first, marks);
-      if (filters.has_where) where_.kernels.keep({1, 254}, where[row], marks);
-      keep_reaching(list, x[row], first, marks);
-      if (marks.in_use == 0) continue;
-      if (filters.has_ids) keep_by_ids(list, x[row], ids[row], marks);
-      list.count +=
-          x_.kernels.collect(marks, x[row].first, first, list.values + list.count * x_.size,
-                             list.positions + list.count);
+  const bool has_cut_off = lists_[0].has_cut_off();
+  int64_t length = has_cut_off ? plan_.chunk : std::min(plan_.chunk, without_cut_off);
+  // The slots of an update stand for at least a chunk that was read before.
+  const int64_t origin = has_cut_off ? begin - plan_.chunk : begin;
+  for (int64_t first = begin; first < end; first += length, length = plan_.chunk) {
+    const int64_t next = first + length;
+    const int64_t passed = read_stretch(
+        {count, step, first, std::min(length, end - first), next < end ? next : kNextRow});
+    if (next >= end || passed <= kListSlack * count) continue;
+    // In a row of random order, a list's worth passes each time that the part read doubles.
+    const double share = static_cast<double>(passed) / static_cast<double>(count * length);
+    if (share * static_cast<double>(first - origin) >
+        kRisingLists * static_cast<double>(plan_.ranker.full)) {
+      return read_scrambled(count, step, next, end);
     }
   }
-}
-
-void RowFilter::add(Candidates& list, const Candidates& later) const {
-  if (list.count >= plan_.ranker.full) ranker_.cut(list);
-  append(list, later, x_.dtype);
 }
 
 }  // namespace strida::cpu

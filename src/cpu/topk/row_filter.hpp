@@ -3,6 +3,9 @@
 // Each chunk of a row has a bit for each element. The masks, the cut-off and the ids clear bits in
 // turn, and each reads only near those that remain. Whenever a list is full, its k best give the
 // next cut-off.
+//
+// In a row that rises, every chunk would pass whole. So once far more pass than chance explains,
+// the other chunks are taken in an order that follows no trend, and in each the ends go first.
 #pragma once
 
 #include "cpu/topk/candidates.hpp"
@@ -31,9 +34,6 @@ class RowFilter {
   // multiple of Marks::kPerWord.
   void read(int64_t count, const FilteredRow& step, int64_t begin, int64_t end) const;
 
-  // Takes up to k candidates that come later in the row.
-  void add(Candidates& list, const Candidates& later) const;
-
  private:
   // A tensor with an item for each element of x.
   struct Source {
@@ -58,14 +58,21 @@ class RowFilter {
     uintptr_t next = 0;
   };
 
+  static constexpr int64_t kNextRow = -1;
+
   struct Stretch {
     int64_t rows;
     const FilteredRow& step;
     int64_t first;
     int64_t length;
-    bool is_last;
+    int64_t next;  // the first of the stretch that follows, or kNextRow
   };
 
+  int64_t read_stretch(const Stretch& stretch) const;
+  void read_scrambled(int64_t count, const FilteredRow& step, int64_t begin, int64_t end) const;
+  int64_t read_row(Candidates& list, const MarkedRun& x, const MarkedRun& ids, int64_t first,
+                   Marks& marks) const;
+  int64_t insert(Candidates& list, const MarkedRun& x, int64_t first, const Marks& marks) const;
   Chunks load(const Source& source, const Stretch& stretch) const;
   void keep_allowed(const Candidates& list, int64_t first, Marks& marks) const;
   void keep_reaching(const Candidates& list, const MarkedRun& x, int64_t first, Marks& marks) const;
@@ -81,8 +88,5 @@ class RowFilter {
   Source ids_;
   Candidates* lists_;
 };
-
-// Copies the candidates of one list to the end of another.
-void append(Candidates& list, const Candidates& later, DType dtype);
 
 }  // namespace strida::cpu

@@ -85,59 +85,35 @@ void write_winners(const RowBatch& batch, const Winners& winners, DType dtype, c
   }
 }
 
-Shortlist::Shortlist(std::byte* memory, DType dtype, int64_t rows, int64_t k, int64_t count)
-    : dtype_(dtype),
-      rows_(rows),
-      k_(k),
-      count_(count),
-      indices_(reinterpret_cast<int64_t*>(memory)),
-      values_(memory + rows * 2 * k * 8) {}
-
-RowBatch Shortlist::candidates() const {
-  const int64_t size = size_of(dtype_);
-  return {values_, {rows_, {2 * k_ * size}}, {count_, {size}}, values_ + rows_ * 2 * k_ * size};
+RowBatch Shortlist::batch() const {
+  const int64_t size = size_of(dtype);
+  return {values, {rows, {room * size}}, {count, {size}}, values + rows * room * size};
 }
 
 Destination Shortlist::from_place(int64_t place) const {
-  const int64_t size = size_of(dtype_);
-  return {values_ + place * size,
-          reinterpret_cast<std::byte*>(indices_ + place),
+  const int64_t size = size_of(dtype);
+  return {values + place * size,
+          reinterpret_cast<std::byte*>(indices + place),
           DType::kInt64,
-          {2 * k_ * size, 2 * k_ * 8},
+          {room * size, room * 8},
           {size, 8}};
 }
 
-void Shortlist::add(const Selector& selector, const RowBatch& batch, int64_t first_index) {
-  cut_to_k(selector);
-  const Winners best =
-      selector.select(batch, std::min(k_, batch.line.extent), Selection::kUnsorted);
-  write_winners(batch, best, dtype_, {first_index}, from_place(count_));
-  count_ += best.count;
+void Shortlist::append(const Selector& selector, const RowBatch& batch, int64_t k,
+                       int64_t first_index) {
+  const Winners best = selector.select(batch, std::min(k, batch.line.extent), Selection::kUnsorted);
+  write_winners(batch, best, dtype, {first_index}, from_place(count));
+  count += best.count;
 }
 
-void Shortlist::add(const Selector& selector, const Shortlist& later) {
-  cut_to_k(selector);
-  const int64_t size = size_of(dtype_);
-  for (int64_t first = 0; first < rows_ * 2 * k_; first += 2 * k_) {
-    std::copy_n(later.indices_ + first, later.count_, indices_ + first + count_);
-    std::copy_n(later.values_ + first * size, later.count_ * size,
-                values_ + (first + count_) * size);
+void Shortlist::append(const Shortlist& later) {
+  const int64_t size = size_of(dtype);
+  for (int64_t row = 0; row < rows; ++row) {
+    std::copy_n(later.indices + row * later.room, later.count, indices + row * room + count);
+    std::copy_n(later.values + row * later.room * size, later.count * size,
+                values + (row * room + count) * size);
   }
-  count_ += later.count_;
-}
-
-void Shortlist::cut_to_k(const Selector& selector) {
-  if (count_ <= k_) return;
-  // The winners come in order, so each moves down over places that have been read.
-  finish(selector, Selection::kUnsorted, from_place(0));
-  count_ = k_;
-}
-
-void Shortlist::finish(const Selector& selector, Selection selection,
-                       const Destination& destination) const {
-  if (count_ == 0) return;
-  write_winners(candidates(), selector.select(candidates(), std::min(count_, k_), selection),
-                dtype_, {0, indices_, 2 * k_}, destination);
+  count += later.count;
 }
 
 }  // namespace strida::cpu

@@ -26,38 +26,49 @@ struct Origin {
 void write_winners(const RowBatch& batch, const Winners& winners, DType dtype, const Origin& origin,
                    const Destination& destination);
 
-// Up to 2k candidates for each of some rows, in the order of their indices. Every row has as many.
-class Shortlist {
- public:
-  static int64_t bytes(DType dtype, int64_t rows, int64_t k) {
-    return round_up(rows * 2 * k * (8 + size_of(dtype)), 8);
+// Candidates for the best of each of some rows, in the order of their indices. Every row has as
+// many.
+struct Shortlist {
+  static int64_t bytes(DType dtype, int64_t rows, int64_t room) {
+    return round_up(rows * room * (8 + size_of(dtype)), 8);
   }
 
   // The first `count` candidates of each row are in `memory` already.
-  Shortlist(std::byte* memory, DType dtype, int64_t rows, int64_t k, int64_t count = 0);
+  Shortlist(std::byte* memory, DType dtype, int64_t rows, int64_t room, int64_t count = 0)
+      : dtype(dtype),
+        rows(rows),
+        room(room),
+        count(count),
+        indices(reinterpret_cast<int64_t*>(memory)),
+        values(advance(memory, rows * room * 8)) {}
 
-  int64_t count() const { return count_; }
+  // Both take elements that come later than all before them: a batch's k best, or a whole list.
+  void append(const Selector& selector, const RowBatch& batch, int64_t k, int64_t first_index);
+  void append(const Shortlist& later);
 
-  // Both take elements that come later than all before them. `later` has at most k candidates.
-  void add(const Selector& selector, const RowBatch& batch, int64_t first_index);
-  void add(const Selector& selector, const Shortlist& later);
+  // The places of the k best, or of all if there are fewer. There is at least one.
+  Winners best(const Selector& selector, int64_t k, Selection selection) const {
+    return selector.select(batch(), std::min(count, k), selection);
+  }
+  void write(const Winners& winners, const Destination& destination) const {
+    write_winners(batch(), winners, dtype, {0, indices, room}, destination);
+  }
+  // The winners are unsorted, so each moves down over places that have been read.
+  void keep(const Winners& winners) {
+    write(winners, from_place(0));
+    count = winners.count;
+  }
 
-  void cut_to_k(const Selector& selector);
-
-  // Writes the result for min(k, count()) places.
-  void finish(const Selector& selector, Selection selection, const Destination& destination) const;
+  DType dtype;
+  int64_t rows;
+  int64_t room;  // for each row
+  int64_t count;
+  int64_t* indices;
+  std::byte* values;
 
  private:
-  RowBatch candidates() const;
-
+  RowBatch batch() const;
   Destination from_place(int64_t place) const;
-
-  DType dtype_;
-  int64_t rows_;
-  int64_t k_;
-  int64_t count_;
-  int64_t* indices_;
-  std::byte* values_;
 };
 
 }  // namespace strida::cpu
