@@ -27,7 +27,7 @@ add_executable(strida_tests support/allocations.cpp)
 target_link_libraries(strida_tests PRIVATE strida_cpu_tests strida_conformance strida)
 
 # The first instruction set runs every test. The others run those that depend on the kernels, and
-# Zen 4 those of selection, which has its only kernels.
+# Zen 4 all of those that may select or sort, which have its only kernels.
 function(strida_test_isa isa filter)
   add_test(NAME cpu_${isa} COMMAND strida_tests --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(cpu_${isa} PROPERTIES
@@ -40,7 +40,8 @@ else()
   set(without_kernels Huge.*:Bad*:Overlap.*:Scratch.*:Memory.*:Threads.*:Executor.*:Fork.*)
   strida_test_isa(avx2 -${without_kernels})
   strida_test_isa(avx512 -${without_kernels})
-  strida_test_isa(avx512_zen4 Select*:Reduce.Finds*:KnownFaults.*:ChangingInputs.*)
+  set(without_selection Mesh.*:Flatten.*:Lists.*:CheckNonFinite.*:LogProbs*:LogSumExp.*:Product.*)
+  strida_test_isa(avx512_zen4 -${without_kernels}:${without_selection})
 endif()
 
 add_executable(strida_quota_tests

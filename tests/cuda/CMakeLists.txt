@@ -41,7 +41,7 @@ endif()
 
 # The shim uses GCC's thread instrumentation for itself, so it cannot share a build with a sanitizer.
 include(CMakeDependentOption)
-cmake_dependent_option(STRIDA_CUDA_SHIM "Test the CUDA source on the CPU (needs no nvcc)" ${STRIDA_CUDA}
+cmake_dependent_option(STRIDA_CUDA_SHIM "Test the CUDA source on the CPU (needs no nvcc)" ON
   "CMAKE_CXX_COMPILER_ID STREQUAL GNU;NOT CMAKE_CROSSCOMPILING;NOT CMAKE_CXX_FLAGS MATCHES sanitize"
   OFF)
 if(NOT STRIDA_CUDA_SHIM)
