@@ -68,11 +68,16 @@ def serve(model: Any, tokenizer: Any, requests: list[Request]) -> list[list[int]
         for row in running & matchers.keys():
             matchers[row].fill_next_token_bitmask(bitmask, row)
 
-        ids = strida.sample(logits, **settings, step=step, bitmask=bitmask).ids
+        # A request that cannot be served gets -1, and must not stop the others.
+        ids = strida.sample(logits, **settings, step=step, bitmask=bitmask, mode="skip").ids
 
         for row in sorted(running):
             own = {name: values[row] for name, values in settings.items()}
             token = int(ids[row])
+            if token < 0:
+                print(f"request {row} has failed", file=sys.stderr)
+                running.remove(row)
+                continue
             if token != strida.sample(logits[row], **own, step=step, bitmask=bitmask[row]).ids:
                 sys.exit(f"request {row} draws another token alone")
             if row in matchers and not matchers[row].accept_token(token):
@@ -81,7 +86,8 @@ def serve(model: Any, tokenizer: Any, requests: list[Request]) -> list[list[int]
                 running.remove(row)
             else:
                 answers[row].append(token)
-        tokens, attention = ids[:, None], torch.nn.functional.pad(attention, (0, 1), value=1)
+        tokens = ids.where(ids >= 0, tokenizer.eos_token_id)[:, None]
+        attention = torch.nn.functional.pad(attention, (0, 1), value=1)
     return answers
 
 

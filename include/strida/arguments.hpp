@@ -146,7 +146,9 @@ inline auto pass(const SampleOptions& options) {
             link(options.step),
             link(options.uniform),
             link(options.where),
-            link(options.bitmask)};
+            link(options.bitmask),
+            static_cast<int32_t>(options.mode),
+            0};
   });
 }
 

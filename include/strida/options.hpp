@@ -146,6 +146,8 @@ struct LogProbsOptions {
   std::optional<ConstView> bitmask = {};
 };
 
+enum class SampleMode : int32_t { kRaise = STRIDA_SAMPLE_RAISE, kSkip = STRIDA_SAMPLE_SKIP };
+
 struct SampleOptions {
   Setting<double> temperature = {};
   Setting<int64_t> top_k = {};
@@ -156,6 +158,7 @@ struct SampleOptions {
   Setting<double> uniform = {};
   std::optional<ConstView> where = {};
   std::optional<ConstView> bitmask = {};
+  SampleMode mode = SampleMode::kRaise;
 };
 
 struct MeshIndex {

@@ -6,7 +6,8 @@
  * Option structs and the context start with their own size, which the caller sets with sizeof.
  * They only grow, zero means the default in every other field, and NULL means all defaults.
  *
- * A call that fails has written nothing. Every function may be called from many threads at once.
+ * A call that fails has written nothing, but for strida_sample on a row that it cannot serve. Every
+ * function may be called from many threads at once.
  */
 #ifndef STRIDA_STRIDA_H_
 #define STRIDA_STRIDA_H_
@@ -32,7 +33,7 @@ typedef int32_t strida_status;
 enum {
   STRIDA_OK = 0,
   STRIDA_ERROR_TYPE = 1,      /* an element type or a device that the call cannot take */
-  STRIDA_ERROR_VALUE = 2,     /* a shape, axis, option, pointer or overlap */
+  STRIDA_ERROR_VALUE = 2,     /* a shape, axis, option, pointer or overlap; a row to sample */
   STRIDA_ERROR_INDEX = 3,     /* a mesh index, a token id or a label out of range */
   STRIDA_ERROR_WORKSPACE = 4, /* the given workspace is smaller than the query's answer */
   STRIDA_ERROR_MEMORY = 5,    /* the call's own allocation failed */
@@ -111,7 +112,7 @@ typedef struct strida_context {
    * nothing; with NULL, it allocates its own. */
   void* workspace;
   size_t workspace_size;
-  /* CUDA: where a bad index is recorded: STRIDA_FAULT_RECORD_SIZE bytes of device memory, aligned
+  /* CUDA: where a fault is recorded: STRIDA_FAULT_RECORD_SIZE bytes of device memory, aligned
    * to 8 and zeroed before the first use. NULL is one record per device, shared by the process. */
   void* fault_record;
 } strida_context;
@@ -251,7 +252,8 @@ typedef struct strida_topk_update_options {
   int32_t smallest;
   int32_t skipna;
   int64_t first_id; /* element j of a row has the id first_id + j */
-  /* Instead: integer ids that broadcast to x. An element with a negative id is absent. */
+  /* Instead: integer ids that broadcast to x. An element with a negative id is absent. An id above
+   * INT64_MAX that `where` allows is an error; on CUDA, a recorded fault. */
   const strida_tensor* x_ids;
   const strida_tensor* where;
 } strida_topk_update_options;
@@ -321,12 +323,11 @@ STRIDA_API strida_status strida_quantile(const strida_tensor* x, const double* q
 
 /* A row of `logits` is its last axis. A setting is a tensor with one entry for each row, shaped
  * like the logits without that axis, or of rank 0 to serve all rows. One of rank 0 may lie in host
- * memory, whatever the logits' device. A setting that is out of range gives NaN in its rows, and no
- * error. */
+ * memory, whatever the logits' device. */
 
 typedef struct strida_log_probs_options {
   size_t struct_size;
-  const strida_tensor* temperature; /* a setting: positive floats; NULL is 1 */
+  const strida_tensor* temperature; /* a setting: positive floats, others give NaN; NULL is 1 */
   const strida_tensor* where;
   const strida_tensor* bitmask;
 } strida_log_probs_options;
@@ -355,6 +356,13 @@ STRIDA_API strida_status strida_log_probs_gradient(const strida_tensor* logits,
                                                    const strida_log_probs_options* options,
                                                    const strida_context* context);
 
+/* A row cannot be served if it has a NaN, no token left, or a setting out of range. It gets -1 and
+ * NaN, and the other rows are written as usual. */
+enum {
+  STRIDA_SAMPLE_RAISE = 0, /* the first such row is an error; on CUDA, a recorded fault */
+  STRIDA_SAMPLE_SKIP = 1   /* it is no error */
+};
+
 /* The first seven are settings. */
 typedef struct strida_sample_options {
   size_t struct_size;
@@ -367,11 +375,12 @@ typedef struct strida_sample_options {
   const strida_tensor* uniform;     /* floats in [0, 1), instead of a seed */
   const strida_tensor* where;
   const strida_tensor* bitmask;
+  int32_t mode;
+  int32_t reserved; /* zero */
 } strida_sample_options;
 
 /* Draws a token from each row. `ids` is int64, and `log_probs` has the type that strida_log_probs
- * gives. A row that cannot be served gets -1 and NaN. The plan describes `ids`; a strida_full_plan
- * describes both. */
+ * gives. The plan describes `ids`; a strida_full_plan describes both. */
 STRIDA_API strida_status strida_sample_query(const strida_tensor* logits,
                                              const strida_sample_options* options,
                                              const strida_context* context, strida_plan* plan);
@@ -492,8 +501,8 @@ STRIDA_API strida_status strida_set_num_threads(int32_t count);
 STRIDA_API strida_status strida_get_num_threads(int32_t* count);
 
 /* Waits for the context's stream, or without a context for the whole device, then reports and
- * clears a recorded bad index as STRIDA_ERROR_INDEX. A NULL device means every CUDA device that
- * strida has run on. For the CPU there is nothing to wait for. */
+ * clears a recorded fault, with the status that the CPU would have given. A NULL device means every
+ * CUDA device that strida has run on. For the CPU there is nothing to wait for. */
 STRIDA_API strida_status strida_synchronize(const strida_device* device,
                                             const strida_context* context);
 

@@ -303,7 +303,7 @@ inline int32_t get_num_threads() {
   return count;
 }
 
-// Each waits, then throws for a bad index that was recorded: on every CUDA device that strida has
+// Each waits, then throws for a fault that was recorded: on every CUDA device that strida has
 // run on, on one device, or on one stream.
 inline void synchronize() { detail::check(strida_synchronize(nullptr, nullptr)); }
 inline void synchronize(Device device) { detail::check(strida_synchronize(&device, nullptr)); }

@@ -46,10 +46,13 @@ nb::object topk_update(nb::handle values, nb::handle ids, nb::handle x, nb::hand
                         call.borrow(ids, Access::kWrite, call.argument("ids"))};
   const strida_tensor tile = call.borrow(x, Access::kRead, call.argument("x"));
   auto options = default_options<strida_topk_update_options>();
-  options.x_ids = call.borrow_option(x_ids, "x_ids", "to_integers");
+  options.x_ids = call.borrow_option(x_ids, "x_ids", "to_ids");
   options.where = call.borrow_option(where, "where", "to_mask");
   if (call.is_deferred()) return call.reply({});
   options.first_id = to_integer(first_id, call.argument("first_id"));
+  if (options.first_id == INT64_MAX && !nb::int_(first_id).equal(nb::int_(INT64_MAX))) {
+    call.argument("first_id").refuse_value("an id below 2^63", first_id);
+  }
   options.smallest = !to_flag(largest);
   options.skipna = to_flag(skipna);
 

@@ -1,5 +1,7 @@
-// sample, log_probs and its gradient. The library gives NaN for a bad setting, so one that is a
-// plain number is refused here.
+// sample, log_probs and its gradient. The library finds a bad setting only row by row, so one
+// that is a plain number is refused here.
+#include <string>
+
 #include "call.hpp"
 #include "element_types.hpp"
 #include "operators.hpp"
@@ -106,19 +108,23 @@ nb::object log_probs_gradient(nb::handle logits, nb::handle ids, nb::handle upst
 
 nb::object sample(nb::handle logits, nb::handle temperature, nb::handle top_k, nb::handle top_p,
                   nb::handle min_p, nb::handle seed, nb::handle step, nb::handle uniform,
-                  nb::handle where, nb::handle bitmask, nb::handle out) {
+                  nb::handle where, nb::handle bitmask, nb::handle out, nb::handle mode) {
   Call call("sample");
   const strida_tensor input = call.borrow(logits, Access::kRead, call.argument("logits"));
-  const strida_sample_options options{sizeof options,
-                                      real_setting(call, temperature, "temperature", kTemperature),
-                                      count_setting(call, top_k, "top_k"),
-                                      real_setting(call, top_p, "top_p", kShare),
-                                      real_setting(call, min_p, "min_p", kShare),
-                                      wrapping_setting(call, seed, "seed"),
-                                      wrapping_setting(call, step, "step"),
-                                      real_setting(call, uniform, "uniform", kUniform),
-                                      call.borrow_option(where, "where", "to_mask"),
-                                      call.borrow_option(bitmask, "bitmask", "to_words")};
+  const strida_sample_options options{
+      sizeof options,
+      real_setting(call, temperature, "temperature", kTemperature),
+      count_setting(call, top_k, "top_k"),
+      real_setting(call, top_p, "top_p", kShare),
+      real_setting(call, min_p, "min_p", kShare),
+      wrapping_setting(call, seed, "seed"),
+      wrapping_setting(call, step, "step"),
+      real_setting(call, uniform, "uniform", kUniform),
+      call.borrow_option(where, "where", "to_mask"),
+      call.borrow_option(bitmask, "bitmask", "to_words"),
+      mode.is_none() ? STRIDA_SAMPLE_RAISE
+                     : to_choice(mode, {"raise", "skip"}, call.argument("mode")),
+      0};
   std::array<Output, 2> results = call.output_pair(out, "(ids, log_probs)");
   Output& ids = results[0];
   Output& chances = results[1];
@@ -129,14 +135,27 @@ nb::object sample(nb::handle logits, nb::handle temperature, nb::handle top_k, n
                                  "a seed or `uniform` unless the temperature is 0", "neither");
   }
 
+  std::string bad_row;
   call.execute(
       {&ids, &chances},
       [&](const strida_context* context, strida_plan* plan) {
         return strida_sample_query(&input, &options, context, plan);
       },
       [&](const strida_context* context) {
-        return strida_sample(&input, &ids.view, &chances.view, &options, context);
+        const strida_status status =
+            strida_sample(&input, &ids.view, &chances.view, &options, context);
+        if (status != STRIDA_ERROR_VALUE || out.is_none()) return status;
+        // After a bad row, the others must still reach an `out` that is served through a copy. The
+        // call succeeds without the check only if a row was the cause.
+        std::string message = strida_last_error();
+        strida_sample_options skipping = options;
+        skipping.mode = STRIDA_SAMPLE_SKIP;
+        const strida_status again =
+            strida_sample(&input, &ids.view, &chances.view, &skipping, context);
+        if (again == STRIDA_OK) bad_row = std::move(message);
+        return again;
       });
+  if (!bad_row.empty()) throw nb::value_error(bad_row.c_str());
   static NamedTuple named("Sample");
   return named({ids.array, chances.array});
 }
@@ -148,7 +167,7 @@ void add_tokens(nb::module_& module) {
   define(module, "log_probs_gradient", log_probs_gradient, "logits", "ids", "upstream",
          "temperature", "where", "bitmask");
   define(module, "sample", sample, "logits", "temperature", "top_k", "top_p", "min_p", "seed",
-         "step", "uniform", "where", "bitmask", "out");
+         "step", "uniform", "where", "bitmask", "out", "mode");
 }
 
 }  // namespace strida::python

@@ -215,6 +215,7 @@ def sample(
     where: _Optional = ...,
     bitmask: _Optional = ...,
     out: _Pair = ...,
+    mode: Mode = ...,
 ) -> Sample: ...
 
 # ---- Meshes and lists ----

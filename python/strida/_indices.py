@@ -30,6 +30,16 @@ def to_integers(value: Any, where: str) -> NDArray[Any]:
     return native_copy(array)
 
 
+def to_ids(value: Any, where: str) -> NDArray[Any]:
+    """As to_integers, but one that would saturate becomes another id, so it is refused."""
+    ids = to_integers(value, where)
+    if ids.dtype == np.int64 and isinstance(value, (int, list, tuple)):
+        for item in np.array(value, dtype=object)[ids == _INT64.max]:
+            if item > _INT64.max:
+                raise ValueError(f"{where}: expected ids below 2^63, got {item}")
+    return ids
+
+
 def _in_native_order(array: NDArray[Any]) -> NDArray[Any]:
     return array if array.dtype.isnative else native_copy(array)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from strida import _core
 from strida._routing import run
-from strida._types import Array, ArrayLike, Result, Sample, Setting
+from strida._types import Array, ArrayLike, Mode, Result, Sample, Setting
 
 
 def log_probs(
@@ -45,12 +45,13 @@ def sample(
     uniform: Setting | None = None,
     where: ArrayLike | None = None,
     bitmask: ArrayLike | None = None,
+    mode: Mode = "raise",
     out: tuple[Array, Array] | None = None,
 ) -> Sample:
     """Draws one token from each row, and gives it with its log-probability among those kept.
 
     Each setting is a number, or an array with an entry for each row. The cuts apply in the order
-    below. A row with a NaN, with no token left, or with a bad setting in an array gives -1 and NaN.
+    below.
 
     Args:
         logits: Floats.
@@ -64,6 +65,9 @@ def sample(
         uniform: Instead of a seed, the random number itself, from 0 to below 1.
         where: As for `log_probs`.
         bitmask: As for `log_probs`.
+        mode: For a row with a NaN, with no token left, or with a bad setting in an array. "raise"
+            gives a ValueError that names the first such row, on CUDA from `synchronize`. With
+            "skip" there is no error. Either way the row gets -1 and NaN, and the others are drawn.
         out: A pair of arrays for the ids and the log-probabilities.
     """
     return run(
@@ -79,4 +83,5 @@ def sample(
         where,
         bitmask,
         out,
+        mode,
     )

@@ -90,7 +90,7 @@ class _Draw(LogitsProcessor):
             scores = self._watermark(input_ids, scores)
         # Padding makes the length of a prompt depend on the batch, so only new tokens are counted.
         step = input_ids.shape[1] - self.prompt_length
-        ids, log_probs = sample(scores, seed=self._seed, step=step, **self._settings)
+        ids, log_probs = sample(scores, seed=self._seed, step=step, mode="skip", **self._settings)
         failed = ids < 0
         self.failures[input_ids.shape[1]] = failed.nonzero().flatten().tolist()
         ids, log_probs = ids.masked_fill(failed, self.stand_in), log_probs.masked_fill(failed, 0)

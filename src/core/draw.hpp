@@ -11,22 +11,36 @@
 // is drawn, where `total` is what the kept tokens weigh. Its log-probability is
 // Softmax::log_prob(logit, total). Tokens of weight 0 change nothing, whether they are kept or not.
 //
-// A greedy row gives its best token and +0. A row gives -1 and NaN if its settings are not valid,
-// or if its largest logit is NaN or -inf.
+// A greedy row gives its best token and +0. A row with a DrawFault gives -1 and NaN.
 #pragma once
 
 #include "core/softmax.hpp"
 
 namespace strida {
 
+// Why a row cannot be served. Of several causes, the first counts.
+enum class DrawFault : uint8_t {
+  kNone,
+  kTemperature,
+  kTopP,
+  kMinP,
+  kUniform,
+  kNoRandomness,  // instead of kUniform, if the call has neither that nor a seed
+  kNan,
+  kNoToken,
+};
+
 // One row's settings.
 struct DrawSettings {
   STRIDA_HD bool greedy() const { return temperature == 0; }
 
-  STRIDA_HD bool valid() const {
-    return temperature >= 0 && top_p >= 0 && top_p <= 1 && min_p >= 0 && min_p <= 1 &&
-           (greedy() || (uniform >= 0 && uniform < 1));
+  STRIDA_HD DrawFault fault() const {
+    if (!(temperature >= 0)) return DrawFault::kTemperature;
+    if (!(top_p >= 0 && top_p <= 1)) return DrawFault::kTopP;
+    if (!(min_p >= 0 && min_p <= 1)) return DrawFault::kMinP;
+    return greedy() || (uniform >= 0 && uniform < 1) ? DrawFault::kNone : DrawFault::kUniform;
   }
+  STRIDA_HD bool valid() const { return fault() == DrawFault::kNone; }
 
   float temperature;  // from rounded_temperature
   int64_t top_k;      // from 1 to the row's length, which keeps all

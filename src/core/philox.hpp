@@ -27,11 +27,14 @@ STRIDA_HD inline PhiloxWords philox(PhiloxWords counter, uint64_t key) {
   return counter;
 }
 
-// A multiple of 2^-24 in [0, 1).
+// A multiple of 2^-24 in [0, 1). A uniform of 0 would draw a row's first token, however unlikely
+// that is, so the next 40 bits then take its place.
 STRIDA_HD inline double seeded_uniform(uint64_t seed, uint64_t step, uint64_t stream) {
   const PhiloxWords counter{{static_cast<uint32_t>(step), static_cast<uint32_t>(step >> 32),
                              static_cast<uint32_t>(stream), static_cast<uint32_t>(stream >> 32)}};
-  return (philox(counter, seed).word[0] >> 8) * 0x1p-24;
+  const PhiloxWords words = philox(counter, seed);
+  if (words.word[0] >> 8 != 0) return (words.word[0] >> 8) * 0x1p-24;
+  return words.word[0] * 0x1p-32 + words.word[1] * 0x1p-64;
 }
 
 }  // namespace strida

@@ -21,11 +21,11 @@ void wait_for_device(int device) {
   check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
 }
 
-void report_fault(int device, void* given_record, cudaStream_t stream) {
+void report_fault_on(int device, void* given_record, cudaStream_t stream) {
   const CurrentDevice current(device);
   // Ahead of the copy, which a stream that is being captured would record instead of refusing.
   check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
-  if (const auto fault = take_fault(fault_record(given_record), stream)) fail_bad_index(*fault);
+  report_fault(fault_record(given_record), stream);
 }
 
 }  // namespace
@@ -50,15 +50,15 @@ void synchronize(int32_t device_id, const Call* call) {
   if (device_id < 0) {
     // A second device's fault stays recorded for the next call.
     for_each_used_device(wait_for_device);
-    for_each_used_device([](int device) { report_fault(device, nullptr, nullptr); });
+    for_each_used_device([](int device) { report_fault_on(device, nullptr, nullptr); });
     return;
   }
   require_device_exists(device_id);
   if (call != nullptr) {
-    return report_fault(device_id, call->fault_record, static_cast<cudaStream_t>(call->stream));
+    return report_fault_on(device_id, call->fault_record, static_cast<cudaStream_t>(call->stream));
   }
   wait_for_device(device_id);
-  report_fault(device_id, nullptr, nullptr);
+  report_fault_on(device_id, nullptr, nullptr);
 }
 
 const char* toolkit_version() {

@@ -13,6 +13,10 @@ void fail_bad_index(const BadIndex& bad) {
   } else {
     std::snprintf(entry, sizeof entry, "%" PRId64, bad.entry);
   }
+  if (bad.kind == BadIndex::kElementId) {
+    fail(STRIDA_ERROR_VALUE, "x_ids", "expected ids below 2^63, as the results are int64, got %s",
+         entry);
+  }
   if (bad.kind != BadIndex::kMeshIndex) {
     const bool is_label = bad.kind == BadIndex::kLabel;
     fail(STRIDA_ERROR_INDEX, is_label ? "labels" : "ids",

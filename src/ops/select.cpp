@@ -128,6 +128,19 @@ void require_first_id(const strida_topk_update_options& options, int64_t length)
 
 }  // namespace
 
+Axes<2> TopkUpdateProblem::ids_to_check(bool with_where) const {
+  Axes<2> axes;
+  for (int axis = 0; axis <= filters.rows.rank; ++axis) {
+    const auto [extent, strides] = axis < filters.rows.rank
+                                       ? filters.rows[axis]
+                                       : Axis<Filters::kTensors>{length, filters.stride};
+    const Offsets<2> steps{strides[Filters::kIds], with_where ? strides[Filters::kWhere] : 0};
+    if (steps[0] != 0 || steps[1] != 0) axes.push({extent, steps});
+  }
+  axes.simplify(0);
+  return axes;
+}
+
 SelectProblem plan_topk(const strida_tensor* x_tensor, int64_t k, int32_t given_axis,
                         const strida_tensor* values_tensor, const strida_tensor* indices_tensor,
                         const strida_topk_options& options, Step step) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/scalar.hpp"
+#include "ops/bad_index.hpp"
 #include "ops/checks.hpp"
 
 namespace strida {
@@ -63,8 +64,19 @@ struct SelectProblem {
 // and elements are ranked by RankKey::for_selection, then by the lower id, and then by the lower
 // bits, so that the order in which they came never shows.
 struct TopkUpdateProblem : SelectProblem {
+  // An id above INT64_MAX would read as padding, so it is a fault unless `where` leaves it out.
+  bool must_check_ids() const {
+    return filters.has_ids && filters.ids_dtype == DType::kUInt64 && length > 0;
+  }
+  // A walk over the ids and, if it is asked for, `where`, without the axes along which they repeat.
+  Axes<2> ids_to_check(bool with_where) const;
+
   int64_t first_id = 0;
 };
+
+STRIDA_HD inline BadIndex bad_element_id(int64_t id) {
+  return {0, true, -1, 0, id, 0, BadIndex::kElementId};
+}
 
 inline Results results_of(const SelectProblem& problem) {
   const Result& values = problem.result;

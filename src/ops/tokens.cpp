@@ -203,6 +203,11 @@ SampleProblem plan_sample(const strida_tensor* logits, const strida_tensor* ids,
   SampleProblem problem;
   problem.logits = binder.masked(options.where, options.bitmask);
   problem.settings = bind_settings(binder, options);
+  if (options.mode != STRIDA_SAMPLE_RAISE && options.mode != STRIDA_SAMPLE_SKIP) {
+    fail(STRIDA_ERROR_VALUE, "mode", "expected a STRIDA_SAMPLE constant, got %d", options.mode);
+  }
+  require_unused(options.reserved, "options");
+  problem.skips_bad_rows = options.mode == STRIDA_SAMPLE_SKIP;
   problem.result = {binder.row_shape(), DType::kInt64, binder.logits().device};
   const Results results = results_of(problem);
   problem.ids = binder.output(TokenTensor::kIds, ids, results.items[0], "ids").data;

@@ -5,6 +5,7 @@
 #include "core/draw.hpp"
 #include "core/philox.hpp"
 #include "core/scalar.hpp"
+#include "ops/bad_row.hpp"
 #include "ops/checks.hpp"
 
 namespace strida {
@@ -115,6 +116,14 @@ struct SampleSettings : TokenTensor {
                           one_seed ? static_cast<uint64_t>(row[kRowNumber]) : 0);
   }
 
+  // For a row that has yielded no token.
+  STRIDA_HD BadRow blame(int64_t row_number, const DrawSettings& of_row, bool has_nan) const {
+    DrawFault fault = of_row.fault();
+    if (fault == DrawFault::kUniform && !uniform.given) fault = DrawFault::kNoRandomness;
+    if (fault == DrawFault::kNone) fault = has_nan ? DrawFault::kNan : DrawFault::kNoToken;
+    return BadRow::of(row_number, fault);
+  }
+
   Setting temperature;
   Setting top_k;
   Setting top_p;
@@ -129,7 +138,8 @@ struct SampleProblem : TokenTensor {
   Result result;  // of `ids`
   Logits logits;
   SampleSettings settings;
-  std::byte* ids;  // int64
+  bool skips_bad_rows;  // else the first is reported, once all rows are written
+  std::byte* ids;       // int64
   std::byte* log_probs;
   TokenRows rows;
 };

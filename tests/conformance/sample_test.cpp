@@ -42,6 +42,28 @@ testing::AssertionResult keeps(const Tensor& row, const TokenOptions& options,
   return testing::AssertionFailure() << "it keeps " << testing::PrintToString(ids);
 }
 
+// Whether the default mode names the first bad row and its cause, and writes all rows all the same.
+testing::AssertionResult reports_its_bad_row(const Case& call) {
+  Staged staged(call);
+  staged.arguments.sample_mode = STRIDA_SAMPLE_RAISE;
+  for (int configuration = 0; configuration < backend::traits().configurations; ++configuration) {
+    staged.reset();
+    backend::configure(configuration);
+    const strida_context context = backend::context();
+    const strida_status status = staged.arguments.run(&context);
+    if ((status == STRIDA_OK) != backend::traits().defers_bad_index) {
+      return testing::AssertionFailure() << "the call itself gave the status " << status;
+    }
+    testing::AssertionResult result =
+        refused(finish(status), STRIDA_ERROR_VALUE,
+                {call.cause, "in row " + std::to_string(call.bad_row) + ";"});
+    if (result) result = staged.holds_the_answer();
+    if (result) result = refused(finish(STRIDA_OK), STRIDA_OK, {});
+    if (!result) return result << "\nin " << call.describe();
+  }
+  return testing::AssertionSuccess();
+}
+
 TEST(Sample, DrawsByAscendingIndex) {
   const Case call = draws(weighing({0, 1, 4, 0, 3, 2, 0}), {0, 0.09, 0.11, 0.49, 0.51, 0.81});
   EXPECT_TRUE(gives_ids(call, {1, 1, 2, 2, 4, 5}));
@@ -108,6 +130,59 @@ TEST(Sample, ARowThatCannotBeServedSparesTheOthers) {
     options.*setting = tensor_of(kF64, {5}, {-1e-60, 0.25, too_high, kInf, kNan});
     EXPECT_TRUE(gives_ids(sample(filled(kF32, {5, 2}, 0), options), {-1, 0, -1, -1, -1}));
   }
+}
+
+TEST(Sample, ByDefaultTheFirstBadRowIsAnError) {
+  const auto names = [](const Case& call, int64_t row, std::string_view cause) {
+    EXPECT_EQ(call.bad_row, row);
+    EXPECT_EQ(call.cause, cause);
+    EXPECT_TRUE(reports_its_bad_row(call));
+  };
+  // The rows lie in memory in reverse, so the first bad one is not the first to be met.
+  for (const Ints& shape : {Ints{40, 3}, Ints{5, 700}, Ints{3, 5000}}) {
+    const int64_t length = shape[1];
+    const Ints rows{shape[0]};
+    const auto with_rows_of = [&](double second, double third) {
+      Tensor logits = normal_logits(kF32, shape, 1);
+      logits.values[2 * length - 1] = from_double(kF32, second);
+      std::fill_n(logits.values.begin() + 2 * length, length, from_double(kF32, third));
+      return laid_out(logits, {-length, 1});
+    };
+    names(sample(with_rows_of(kNan, -kInf), {.seed = integer(1)}), 1, "a NaN");
+    names(sample(with_rows_of(0, -kInf), {.temperature = real(0)}), 2, "no token left");
+    names(sample(with_rows_of(0, kNan), {.top_k = integer(2), .seed = integer(1)}), 2, "a NaN");
+    const Tensor logits = with_rows_of(0, 0);
+    const auto setting = [&](double usual, double bad) {
+      Tensor all = filled(kF64, rows, usual);
+      all.values[1] = all.values[2] = from_double(kF64, bad);
+      return all;
+    };
+    names(sample(logits, {.temperature = setting(1, -1), .seed = integer(1)}), 1, "temperature: ");
+    names(sample(logits, {.top_p = setting(1, 1.5), .seed = integer(1)}), 1, "top_p: ");
+    names(sample(logits, {.min_p = setting(0, kNan), .seed = integer(1)}), 1, "min_p: ");
+    names(sample(logits, {.uniform = setting(0.5, 1)}), 1, "uniform: ");
+    names(sample(logits, {.temperature = setting(0, 1)}), 1, "seed: ");
+    names(sample(logits, {.seed = integer(1), .where = filled(kBool, {}, 0)}), 0, "no token left");
+  }
+  names(sample(filled(kF32, {2, 0}, 0), {.seed = integer(1)}), 0, "no token left");
+}
+
+TEST(Sample, AnyBadRowIsReported) {
+  for (int round = 0; round < 200; ++round) {
+    const int64_t most = round % 20 == 0 ? 200'000 : 3000;
+    if (!worth_running(most)) continue;
+    const Case call = any_case(Operator::kSample, most);
+    ASSERT_TRUE(call.bad_row < 0 ? conforms(call) : reports_its_bad_row(call));
+  }
+}
+
+// The first 24 bits of this seed's uniform are 0.
+TEST(Sample, ASeedNeverFavoursAnUnlikelyFirstToken) {
+  constexpr uint32_t kSeed = 12'121'362;
+  ASSERT_EQ(oracle::philox({0, 0, 0, 0}, {kSeed, 0})[0] >> 8, 0U);
+  EXPECT_TRUE(gives_ids(sample(tensor_of(kF32, {2}, {-30, 0}), {.seed = integer(kSeed)}), {1}));
+  // A first token of chance 1e-7 still has all of those uniforms.
+  EXPECT_TRUE(gives_ids(sample(tensor_of(kF32, {2}, {-16, 0}), {.seed = integer(kSeed)}), {0}));
 }
 
 // From kat_vectors of Random123.
@@ -268,6 +343,7 @@ TEST(BadSample, NamesTheArgument) {
     return refuses(staged, status, word);
   };
   EXPECT_TRUE(changed(STRIDA_ERROR_VALUE, "neither", [](Arguments& a) { a.extras = {}; }));
+  EXPECT_TRUE(changed(STRIDA_ERROR_VALUE, "mode", [](Arguments& a) { a.sample_mode = 2; }));
   EXPECT_TRUE(changed(STRIDA_ERROR_TYPE, "logits", [](Arguments& a) { a.x.dtype = kI32; }));
   EXPECT_TRUE(changed(STRIDA_ERROR_VALUE, "logits", [](Arguments& a) { a.x.ndim = 0; }));
   EXPECT_TRUE(changed(STRIDA_ERROR_TYPE, "ids", [](Arguments& a) { a.indices.dtype = kI32; }));

@@ -110,6 +110,51 @@ TEST(TopkUpdate, SkipnaLeavesTheSlotsAlone) {
   EXPECT_TRUE(gives(topk_update(slots({kNan, 1}, {7, 8}), x), {0, 7}, Role::kIndices));
 }
 
+TEST(TopkUpdate, AnIdBeyondInt64IsRefusedUnlessItIsMasked) {
+  const oracle::Selected best = oracle::no_best(kF32, {2, 2}, false);
+  const Tensor x = tensor_of(kF32, {2, 3}, {1, 9, 2, 3, 4, 5});
+  Tensor ids = tensor_of(kU64, {3}, {7, 0, 0});
+  ids.values[1] = (Bits{1} << 63) + 5;
+  ids.values[2] = INT64_MAX;
+  const Tensor first_row_only = tensor_of(kBool, {2, 3}, {1, 0, 1, 1, 1, 1});
+  for (const std::optional<Tensor>& where :
+       {std::optional<Tensor>(), std::optional(first_row_only)}) {
+    const Case call = topk_update(best, x, {.x_ids = ids, .where = where});
+    const Staged staged(call);
+    const strida_context context = backend::context();
+    EXPECT_TRUE(refused(finish(staged.arguments.run(&context)), STRIDA_ERROR_VALUE,
+                        {"x_ids", "9223372036854775813"}));
+    EXPECT_TRUE(backend::traits().defers_bad_index ? staged.holds_the_answer()
+                                                   : staged.is_untouched());
+  }
+  EXPECT_TRUE(gives(topk_update(best, x, {.x_ids = ids, .where = tensor_of(kBool, {3}, {1, 0, 1})}),
+                    {2, 1, 5, 3}));
+}
+
+// Such rows are not read from first to last, and ties must still go to the lowest id.
+TEST(TopkUpdate, RowsThatRiseInStepsOrByTheirIds) {
+  for (int round = 0; round < 24; ++round) {
+    const Ints shape{dice().pick({1, 3}), dice().between(9000, 60'000)};
+    if (!worth_running(count_of(shape))) continue;
+    const int64_t step = dice().pick({1, 7, 700, 9000, 60'000});
+    const int64_t peak = dice().coin() ? shape[1] : dice().below(shape[1]);
+    Tensor x = filled(dice().pick({kF32, kF64, kI32}), shape, 0);
+    Tensor ids = filled(dice().pick({kI32, kI64}), {shape[1]}, 0);
+    for (int64_t i = 0; i < count_of(shape); ++i) {
+      const int64_t level = (shape[1] - std::abs(i % shape[1] - peak)) / step;
+      x.values[i] = from_double(x.type, static_cast<double>(level));
+      ids.values[i % shape[1]] = shape[1] - i % shape[1];
+    }
+    if (dice().one_in(3)) x = laid_out(x, permuted_strides(shape, {1, 0}));
+    const int64_t k = dice().pick({1, 10, 100, 1000});
+    const Tensor where = generate_where(shape);
+    const oracle::Selected none = oracle::no_best(x.type, {shape[0], k}, false);
+    ASSERT_TRUE(conforms(topk_update(none, x, {.x_ids = ids})));
+    ASSERT_TRUE(conforms(topk_update(none, x, {.where = where})));
+    ASSERT_TRUE(conforms(topk(x, k, 1, {.unsorted = dice().coin(), .where = where})));
+  }
+}
+
 TEST(TopkUpdate, BadArgumentsAreRefused) {
   const Tensor x = generate(kF32, {3, 5}, Data::kNoise);
   const oracle::Selected best = oracle::no_best(kF32, {3, 2}, false);

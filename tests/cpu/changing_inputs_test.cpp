@@ -76,7 +76,11 @@ TEST_P(ChangingInputs, NeverLeadOutOfBounds) {
         meddler.restore();
         workspace.write(Bytes(plan.workspace_size, 0x7f));
         const strida_status status = staged.arguments.run(&context);
-        ASSERT_TRUE(status == STRIDA_OK || status == STRIDA_ERROR_INDEX) << strida_last_error();
+        // A row that cannot be sampled and an id beyond int64 are faults of the data too.
+        const bool blames_data = status == STRIDA_ERROR_INDEX ||
+                                 refused(status, STRIDA_ERROR_VALUE, {" in row "}) ||
+                                 refused(status, STRIDA_ERROR_VALUE, {"below 2^63"});
+        ASSERT_TRUE(status == STRIDA_OK || blames_data) << strida_last_error();
       }
     };
     // Between the lanes and phases of a call, which is repeatable; then at any moment.

@@ -181,6 +181,12 @@ TEST_F(CppInterface, Tokens) {
   strida::log_probs_gradient(x_, ids, upstream, {six_.data(), {2, 3}}, {.temperature = 0.5});
   EXPECT_NEAR(six_[ids[0]], 2 * (1 - std::exp(two_[0])), 1e-6);
 
+  const Floats shares{0.5, 2};
+  EXPECT_EQ(status_of([&] { strida::sample(x_, ids, two_, {.top_p = shares, .seed = 1}); }),
+            STRIDA_ERROR_VALUE);
+  strida::sample(x_, ids, two_, {.top_p = shares, .seed = 1, .mode = strida::SampleMode::kSkip});
+  EXPECT_EQ(ids[1], -1);
+
   const std::vector<strida::SampleOptions> bad{{.temperature = -1, .seed = 1},
                                                {.temperature = 1e39, .seed = 1},
                                                {.top_p = 1.5, .seed = 1},

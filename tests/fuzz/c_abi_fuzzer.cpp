@@ -66,6 +66,7 @@ class FuzzedCall {
   // Returns whether the call ran and succeeded.
   bool attempt() {
     choose_inputs();
+    if (call_.op == Operator::kSample) call_.sample_mode = choose_.narrow(2);
     const auto lanes = static_cast<int32_t>(1 + static_cast<uint64_t>(choose_.number(5)));
     const strida_executor executor{sizeof executor, run_in_reverse, nullptr, lanes};
     strida_context context{.struct_size = sizeof context, .executor = &executor};
@@ -85,7 +86,9 @@ class FuzzedCall {
     }
     const std::deque<Block> before = blocks_;
     if (checked(call_.run(&context)) == STRIDA_OK) return true;
-    require(blocks_ == before, "a refused call has written");
+    const bool blames_row =
+        call_.op == Operator::kSample && std::strstr(strida_last_error(), " in row ") != nullptr;
+    require(blames_row || blocks_ == before, "a refused call has written");
     return false;
   }
 

@@ -224,7 +224,7 @@ def test_temperature_0_is_argmax(cuts):
 def test_masks_drop_tokens_whatever_they_hold(backend, cuts, share):
     logits, random = made(8, 3001), np.random.default_rng(1)
     first, second = random.random(3001) < 0.7, random.random((8, 3001)) < share
-    expected = strida.sample(np.where(first & second, logits, -INF), seed=2, **cuts)
+    expected = strida.sample(np.where(first & second, logits, -INF), seed=2, mode="skip", **cuts)
     spoiled = backend.put(np.where(first & second, logits, np.float32([NAN, INF] * 4)[:, None]))
     spare_words = np.pad(packed(second), ((0, 0), (0, 3)), constant_values=-1)
     spare_words[:, 93] |= -1 << 25  # bits beyond the row
@@ -235,7 +235,7 @@ def test_masks_drop_tokens_whatever_they_hold(backend, cuts, share):
     ):
         masks = {name: backend.put(mask) for name, mask in masks.items()}
         for part, whole in zip(
-            strida.sample(spoiled, seed=2, **masks, **cuts), expected, strict=True
+            strida.sample(spoiled, seed=2, mode="skip", **masks, **cuts), expected, strict=True
         ):
             assert_same_bits(backend.get(part), whole)
 
@@ -267,13 +267,29 @@ def assert_only_the_middle_row_fails(ids, log_probs):
     assert np.array_equal(log_probs, [0, NAN, 0], equal_nan=True)
 
 
+def assert_blames_the_middle_row(cause, logits, **options):
+    assert_only_the_middle_row_fails(*strida.sample(logits, **options, mode="skip"))
+    for order in "<>":  # The other byte order is served through a copy.
+        out = np.full(3, 7, order + "i8"), np.full(3, 7, order + "f4")
+        with pytest.raises(ValueError, match=f"^sample: .*{cause}.* in row 1;"):
+            strida.sample(logits, **options, out=out)
+        assert_only_the_middle_row_fails(*out)
+    with pytest.raises(ValueError, match=cause):
+        strida.sample(logits, **options)
+
+
 @pytest.mark.parametrize(("name", "bad"), BAD_SETTINGS)
-def test_a_bad_setting_is_an_error_as_a_number_and_fails_its_row_in_an_array(backend, name, bad):
+def test_a_bad_setting_is_an_error_that_an_array_can_skip(backend, name, bad):
     logits = backend.put(np.float32([[-INF, 0]] * 3))
     with pytest.raises(ValueError, match=f"^sample: {name}: expected"):
         strida.sample(logits, **{"uniform": 0.5, name: bad})
     settings = {"uniform": 0.5, name: backend.put(np.array([0.5, bad, 0.5]))}
-    assert_only_the_middle_row_fails(*map(backend.get, strida.sample(logits, **settings)))
+    drawn = strida.sample(logits, **settings, mode="skip")
+    assert_only_the_middle_row_fails(*map(backend.get, drawn))
+    strida.synchronize()
+    with pytest.raises(ValueError, match=f"{name}: expected .* in row 1;"):
+        strida.sample(logits, **settings)
+        strida.synchronize()
 
 
 @each_cut
@@ -282,25 +298,33 @@ def test_a_row_that_cannot_be_served_leaves_the_others(cuts, temperature):
     logits = np.full((3, 500), -INF, np.float32)
     logits[::2, 1] = 0
     options = {"seed": 0, "temperature": temperature, **cuts}
-    assert_only_the_middle_row_fails(*strida.sample(logits, **options))
+    assert_blames_the_middle_row("no token left", logits, **options)
     logits[1, 1] = 0
-    assert_only_the_middle_row_fails(
-        *strida.sample(logits, where=[[True], [False], [True]], **options)
+    assert_blames_the_middle_row(
+        "no token left", logits, where=[[True], [False], [True]], **options
     )
     logits[1, 499] = NAN
-    assert_only_the_middle_row_fails(*strida.sample(logits, **options))
+    assert_blames_the_middle_row("NaN", logits, **options)
 
 
 def test_only_greedy_rows_do_without_randomness():
-    assert_only_the_middle_row_fails(
-        *strida.sample(np.float32([[0, 1]] * 3), temperature=[0, 1, 0])
-    )
+    assert_blames_the_middle_row("seed: ", np.float32([[0, 1]] * 3), temperature=[0, 1, 0])
+
+
+def test_an_unknown_mode_is_refused():
+    with pytest.raises(ValueError, match="mode: expected 'raise' or 'skip'"):
+        strida.sample(np.zeros(3), seed=0, mode="ignore")
+
+
+def test_a_uniform_of_24_zero_bits_does_not_draw_an_unlikely_first_token():
+    assert philox(12121362, 0) >> 8 == 0
+    assert strida.sample([-30.0, 0.0], seed=12121362).ids == 1
 
 
 def test_empty_batches_and_rows():
     ids, log_probs = strida.sample(np.zeros((0, 2, 5), np.float16), seed=0)
     assert (ids.shape, ids.dtype, log_probs.shape, log_probs.dtype) == ((0, 2), "i8", (0, 2), "f4")
-    ids, log_probs = strida.sample(np.zeros((2, 0)), seed=0)
+    ids, log_probs = strida.sample(np.zeros((2, 0)), seed=0, mode="skip")
     assert ids.tolist() == [-1, -1] and np.isnan(log_probs).all()
 
 

@@ -150,3 +150,28 @@ def test_errors_name_the_argument_and_write_nothing(error, name, change):
     with pytest.raises(error, match=f"^topk_update: {name}: expected"):
         strida.topk_update(**best | {"x": np.ones((2, 5), np.float32)} | change)
     assert not best["values"].any() and (best["ids"] == -1).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"x_ids": np.uint64([2**63 + 5])},
+        {"x_ids": [2**63 + 5]},
+        {"x_ids": [[-1], [2**63 + 5]]},
+        {"x_ids": [2**70]},
+        {"x_ids": 2**70},
+        {"first_id": 2**63 + 5},
+    ],
+    ids=str,
+)
+def test_an_id_that_int64_cannot_hold_is_refused(options):
+    values, ids = np.zeros((2, 1)), np.full((2, 1), -1)
+    with pytest.raises(ValueError, match=r"below 2\^63"):
+        strida.topk_update(values, ids, np.ones((2, 1)), **options)
+    assert (ids == -1).all()
+
+
+@pytest.mark.parametrize("options", [{"x_ids": [2**63 - 1]}, {"first_id": 2**63 - 1}], ids=str)
+def test_the_highest_id_is_kept(options):
+    best = strida.topk_update(np.zeros(1), np.full(1, -1), np.ones(1), **options)
+    assert best.indices.tolist() == [2**63 - 1]

@@ -1,4 +1,5 @@
 // sample: find each row's largest logit, cut it, weigh what is kept, and pick.
+#include <atomic>
 #include <utility>
 
 #include "cpu/draw/cuts.hpp"
@@ -9,14 +10,29 @@
 namespace strida::cpu {
 namespace {
 
+// The problem as a TokenEngine takes it, and the first bad row that any worker has met.
+struct SampleTask {
+  void report(BadRow bad) const {
+    uint64_t first = first_bad_row;
+    while (first < bad.word && !first_bad_row.compare_exchange_weak(first, bad.word)) {
+    }
+  }
+
+  const SampleProblem& problem;
+  const Logits& logits = problem.logits;
+  const TokenRows& rows = problem.rows;
+  mutable std::atomic<uint64_t> first_bad_row = 0;
+};
+
 template <class Real>
 class Sampler : TokenTensor {
  public:
-  Sampler(const SampleProblem& problem, const TokenPlan& plan, Arena& arena)
-      : problem_(problem),
+  Sampler(const SampleTask& task, const TokenPlan& plan, Arena& arena)
+      : task_(task),
+        problem_(task.problem),
         long_rows_(plan, arena),
         short_rows_(plan, arena),
-        cuts_(long_rows_, problem.settings.top_k.given || problem.settings.top_p.given, arena) {}
+        cuts_(long_rows_, problem_.settings.top_k.given || problem_.settings.top_p.given, arena) {}
 
   void serve(const TokenTile& tile) {
     if (short_rows_.suits(tile) && is_uncut(settings_of({tile, 0}))) return draw_across(tile);
@@ -34,18 +50,27 @@ class Sampler : TokenTensor {
            settings.top_p == 1 && settings.min_p == 0;
   }
 
-  // Without a token, the log-probability is NaN.
-  void write(const TileRow& row, int64_t id, Real log_prob) const {
+  void store_draw(const TileRow& row, int64_t id, Real log_prob) const {
     store(problem_.ids + row[kIds], id);
-    store_real(problem_.log_probs + row[kLogProbs], kRealType<Real>,
-               id < 0 ? kNotANumber<Real> : log_prob);
+    store_real(problem_.log_probs + row[kLogProbs], kRealType<Real>, log_prob);
+  }
+
+  void refuse(const TileRow& row, bool has_nan = false) const {
+    store_draw(row, -1, kNotANumber<Real>);
+    if (problem_.skips_bad_rows) return;
+    task_.report(problem_.settings.blame(row[kRowNumber], settings_of(row), has_nan));
+  }
+
+  // The id is negative only if another thread has changed the row.
+  void write(const TileRow& row, int64_t id, Real log_prob) const {
+    id < 0 ? refuse(row) : store_draw(row, id, log_prob);
   }
 
   void draw_along(const TileRow& row) {
     const DrawSettings settings = settings_of(row);
-    if (!settings.valid()) return write(row, -1, 0);
+    if (!settings.valid()) return refuse(row);
     const Real largest = long_rows_.open(row);
-    if (!(largest > -kInfinite<Real>)) return write(row, -1, 0);
+    if (!(largest > -kInfinite<Real>)) return refuse(row, is_nan(largest));
     const TokenRun<Real>& all = long_rows_.run();
     if (settings.greedy()) return write(row, all.kernels->find(all, largest, 1), 0);
 
@@ -58,7 +83,7 @@ class Sampler : TokenTensor {
 
     const Mass total = long_rows_.weigh(cuts_.tokens(), softmax, cut);
     // Only if another thread has changed the row.
-    if (total == 0) return write(row, -1, 0);
+    if (total == 0) return refuse(row);
     const PickedToken<Real> token =
         long_rows_.pick(cuts_.tokens(), softmax, cut, draw_point(settings.uniform, total));
     write(row, cuts_.index_in_row(token), softmax.log_prob(token.logit, total));
@@ -87,6 +112,7 @@ class Sampler : TokenTensor {
     }
   }
 
+  const SampleTask& task_;
   const SampleProblem& problem_;
   LongRows<Real> long_rows_;
   ShortRows<Real> short_rows_;
@@ -95,8 +121,11 @@ class Sampler : TokenTensor {
 
 template <class Real>
 void sample_rows(const SampleProblem& problem, Team& team) {
-  TokenEngine<Sampler<Real>, SampleProblem> engine(problem, team);
-  if (team.reserve(engine)) engine.run();
+  const SampleTask task{problem};
+  TokenEngine<Sampler<Real>, SampleTask> engine(task, team);
+  if (!team.reserve(engine)) return;
+  engine.run();
+  if (task.first_bad_row != 0) fail_bad_row({task.first_bad_row});
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "cuda/draw/row_draw.cuh"
 #include "cuda/draw/split.cuh"
+#include "cuda/runtime/fault.cuh"
 #include "cuda/runtime/indexer.cuh"
 #include "cuda/runtime/launch.cuh"
 
@@ -82,6 +83,7 @@ struct DrawInBlocks : TokenTensor {
   Indexer<TokenTensor::kCount> rows;
   std::byte* ids;
   std::byte* log_probs;
+  FaultRecord* record;
   std::byte* scratch;  // null if the notes are in shared memory
   DrawPlan plan;
   Split split;  // of this launch
@@ -165,6 +167,9 @@ struct DrawInBlocks : TokenTensor {
     if (!does(kDraw) || thread_id() != 0) return;
     store(ids + state().offsets[kIds], id);
     store_log_prob(log_probs + state().offsets[kLogProbs], draw.log_prob_of(id));
+    if (id >= 0 || record == nullptr) return;
+    record_bad_row(record, settings.blame(state().offsets[kRowNumber], state().settings,
+                                          is_nan(state().softmax.largest)));
   }
 
   STRIDA_DEVICE void operator()() const {
@@ -197,7 +202,8 @@ std::byte* slice_for_draw(const SampleProblem& problem, const Limits& limits, Ar
   return plan.has_shared_notes() ? nullptr : arena.take(plan.slots, plan.layout.end);
 }
 
-void draw_in_blocks(const Queue& queue, const SampleProblem& problem, std::byte* scratch) {
+void draw_in_blocks(const Queue& queue, const SampleProblem& problem, std::byte* scratch,
+                    FaultRecord* record) {
   DrawPlan plan(problem, queue.limits, Split::least_length());
   const Foresight foresight(problem, plan.limits);
   if (foresight.needs_only_peaks && plan.split.parts() > 1) {
@@ -216,6 +222,7 @@ void draw_in_blocks(const Queue& queue, const SampleProblem& problem, std::byte*
                                 Indexer<TokenTensor::kCount>(problem.rows),
                                 problem.ids,
                                 problem.log_probs,
+                                record,
                                 has_shared_notes ? nullptr : scratch,
                                 plan,
                                 split,

@@ -1,5 +1,5 @@
 // The engine for tokens. Each slice_for function takes the scratch memory that its run needs. The
-// problems have at least one row.
+// problems have at least one row. A draw that skips bad rows gets no record.
 #pragma once
 
 #include "core/workspace.hpp"
@@ -12,11 +12,12 @@ namespace strida::cuda::drawing {
 // Short rows need no scratch memory.
 bool fits_teams(const SampleProblem& problem);
 bool fits_teams(const LogProbsProblem& problem);
-void draw_in_teams(const Queue& queue, const SampleProblem& problem);
+void draw_in_teams(const Queue& queue, const SampleProblem& problem, FaultRecord* record);
 void score_in_teams(const Queue& queue, const LogProbsProblem& problem, FaultRecord* record);
 
 std::byte* slice_for_draw(const SampleProblem& problem, const Limits& limits, Arena& arena);
-void draw_in_blocks(const Queue& queue, const SampleProblem& problem, std::byte* scratch);
+void draw_in_blocks(const Queue& queue, const SampleProblem& problem, std::byte* scratch,
+                    FaultRecord* record);
 
 // Log-probabilities, or their gradient.
 std::byte* slice_for_scores(const LogProbsProblem& problem, const Limits& limits, Arena& arena);

@@ -145,6 +145,7 @@ struct DrawInTeams : TokenTensor {
   Indexer<kCount> rows;
   std::byte* ids;
   std::byte* log_probs;
+  FaultRecord* record;
   Teams teams;
 
   STRIDA_DEVICE static Shared& shared() { return *shared_memory<Shared>(); }
@@ -222,6 +223,8 @@ struct DrawInTeams : TokenTensor {
     const Real undrawn = is_served ? 0 : kNotANumber<Real>;
     store_log_prob(log_probs + offsets[kLogProbs],
                    draws ? softmax.log_prob(s.logits[slot(id)], total) : undrawn);
+    if (is_served || record == nullptr) return;
+    record_bad_row(record, settings.blame(offsets[kRowNumber], of_row, is_nan(largest)));
   }
 
   STRIDA_DEVICE void operator()() const {
@@ -243,7 +246,7 @@ bool fits_teams(const LogProbsProblem& problem) {
   return problem.logits.length <= longest_row() && problem.id_count <= tuning::kDrawComparedIds;
 }
 
-void draw_in_teams(const Queue& queue, const SampleProblem& problem) {
+void draw_in_teams(const Queue& queue, const SampleProblem& problem, FaultRecord* record) {
   const Teams teams(problem.rows.count(), problem.logits.length);
   with_real(problem.logits.dtype, [&]<class Real>(Real) {
     launch(queue,
@@ -253,6 +256,7 @@ void draw_in_teams(const Queue& queue, const SampleProblem& problem) {
                              Indexer<TokenTensor::kCount>(problem.rows),
                              problem.ids,
                              problem.log_probs,
+                             record,
                              teams},
            teams.blocks());
   });

@@ -6,15 +6,15 @@ namespace strida::cuda {
 
 void sample(const SampleProblem& problem, Job& job) {
   if (problem.rows.count() == 0) return;
-  if (drawing::fits_teams(problem)) {
-    if (job.reserve_nothing()) drawing::draw_in_teams(job.queue, problem);
-    return;
-  }
+  const bool is_short = drawing::fits_teams(problem);
   std::byte* scratch = nullptr;
   const auto slice = [&](Arena& arena) {
-    scratch = drawing::slice_for_draw(problem, job.queue.limits, arena);
+    if (!is_short) scratch = drawing::slice_for_draw(problem, job.queue.limits, arena);
   };
-  if (job.reserve(slice)) drawing::draw_in_blocks(job.queue, problem, scratch);
+  if (!job.reserve(slice)) return;
+  FaultRecord* record = problem.skips_bad_rows ? nullptr : fault_record(job.given_fault_record());
+  if (is_short) return drawing::draw_in_teams(job.queue, problem, record);
+  drawing::draw_in_blocks(job.queue, problem, scratch, record);
 }
 
 }  // namespace strida::cuda

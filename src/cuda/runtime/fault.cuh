@@ -1,4 +1,4 @@
-// How a kernel records a bad index.
+// How a kernel records a bad index or a bad row.
 #pragma once
 
 #include "cuda/runtime/fault_record.hpp"
@@ -13,9 +13,15 @@ STRIDA_DEVICE void record_fault(FaultRecord* record, const BadIndex& fault) {
       FaultRecord::kEmpty) {
     return;
   }
-  record->fault = fault;
+  record->bad_index = fault;
   publish_writes();
   atomic_max(&record->state, FaultRecord::kComplete);
+}
+
+// Of the bad rows since the record was cleared, the one with the lowest number wins.
+STRIDA_DEVICE void record_bad_row(FaultRecord* record, BadRow bad) {
+  if (atomic_load(&record->state) == FaultRecord::kEmpty)
+    atomic_max(&record->bad_row.word, bad.word);
 }
 
 }  // namespace strida::cuda

@@ -27,12 +27,21 @@ FaultRecord* fault_record(void* given) {
   return static_cast<FaultRecord*>(given);
 }
 
-std::optional<BadIndex> take_fault(FaultRecord* record, cudaStream_t stream) {
-  if (download(&record->state, stream) != FaultRecord::kComplete) return std::nullopt;
-  const BadIndex fault = download(&record->fault, stream);
-  check(cudaMemsetAsync(&record->state, 0, sizeof record->state, stream), "cudaMemsetAsync");
-  check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
-  return fault;
+void report_fault(FaultRecord* record, cudaStream_t stream) {
+  const auto clear = [&](auto* field) {
+    check(cudaMemsetAsync(field, 0, sizeof *field, stream), "cudaMemsetAsync");
+    check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
+  };
+  const FaultRecord seen = download(record, stream);
+  const bool has_index = seen.state == FaultRecord::kComplete;
+  // Again, since another stream may have completed it during the first copy.
+  const BadIndex index = has_index ? download(&record->bad_index, stream) : BadIndex{};
+  if (has_index) clear(&record->state);
+  if (seen.bad_row.word != 0) {
+    clear(&record->bad_row);
+    fail_bad_row(seen.bad_row);
+  }
+  if (has_index) fail_bad_index(index);
 }
 
 }  // namespace strida::cuda

@@ -6,6 +6,7 @@
 // second launch merges those as it would a tile with ids.
 #include "cuda/topk/update.cuh"
 
+#include "cuda/runtime/fault.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/numbers.cuh"
 #include "cuda/topk/parts.cuh"
@@ -181,7 +182,35 @@ void launch_update(const Queue& queue, const UpdateBest<Raw>& kernel) {
   launch(queue, kernel, kernel.places(), (2 * kernel.rows.k + kernel.room) * sizeof(*kernel.lists));
 }
 
+// Finds an id that would be taken for padding, because an int64 cannot hold it.
+struct CheckElementIds {
+  static constexpr int kThreads = tuning::kSelectShortThreads;
+
+  const std::byte* ids;
+  const std::byte* where;
+  Indexer<2> walk;
+  int64_t count;
+  FaultRecord* record;
+
+  STRIDA_DEVICE void operator()() const {
+    for (int64_t place = block_id() * kThreads + thread_id(); place < count;
+         place += block_count() * kThreads) {
+      const Offsets<2> at = walk(place);
+      const auto id = load_input<int64_t>(ids + at[0]);
+      if (id >= 0 || (where != nullptr && load_input<uint8_t>(where + at[1]) == 0)) continue;
+      return record_fault(record, bad_element_id(id));
+    }
+  }
+};
+
 }  // namespace
+
+void check_ids(const Queue& queue, const TopkUpdateProblem& problem, FaultRecord* record) {
+  const Axes<2> axes = problem.ids_to_check(true);
+  const CheckElementIds check = {problem.filters.ids, problem.filters.where, Indexer<2>(axes),
+                                 axes.count(), record};
+  launch(queue, check, ceil_div(check.count, check.kThreads));
+}
 
 Updater::Updater(Arena& arena, const TopkUpdateProblem& problem, const Limits& limits)
     : parts_(parts_to_fill_device(problem, problem.length, limits)) {

@@ -1,9 +1,13 @@
 // The running top-k: merges each row of x into its k slots.
 #pragma once
 
+#include "cuda/runtime/fault_record.hpp"
 #include "cuda/topk/candidates.cuh"
 
 namespace strida::cuda {
+
+// For a problem that must_check_ids. The update leaves out the elements that this reports.
+void check_ids(const Queue& queue, const TopkUpdateProblem& problem, FaultRecord* record);
 
 // For a problem with at least one slot.
 class Updater {

@@ -32,7 +32,8 @@ struct LinkedOptions {
               extra(kStep),
               extra(kUniform),
               extra(kWhere),
-              extra(kBitmask)};
+              extra(kBitmask),
+              from.sample_mode};
   }
 
   strida_reduce_options reduce;

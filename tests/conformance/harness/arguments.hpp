@@ -91,6 +91,7 @@ struct Arguments {
   strida_quantile_options quantile{sizeof(strida_quantile_options)};
   size_t log_probs_options_size = sizeof(strida_log_probs_options);
   size_t sample_options_size = sizeof(strida_sample_options);
+  int32_t sample_mode = STRIDA_SAMPLE_RAISE;
 
   strida_status query(const strida_context* context, strida_plan* plan) const;
   strida_status run(const strida_context* context) const;

@@ -35,6 +35,9 @@ struct Case {
   Type planned_type{};
   Ints planned_shape;
   std::string options;  // for messages
+  // Of sample: the first row that it skips, and words from the error that it would otherwise give.
+  int64_t bad_row = -1;
+  std::string cause;
 
   Operand& operand(Role role);
   // The expected contents of the first destination in that role.

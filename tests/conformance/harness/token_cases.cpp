@@ -88,6 +88,9 @@ Tensor any_ids(Ints shape, int64_t length) {
 Case sample(Tensor logits, const TokenOptions& options) {
   oracle::Drawn out = oracle::sample(logits, options);
   Case call = start_tokens(Operator::kSample, out.ids, std::move(logits), options);
+  if (out.first_bad_row >= 0 || dice().coin()) call.arguments.sample_mode = STRIDA_SAMPLE_SKIP;
+  call.bad_row = out.first_bad_row;
+  call.cause = out.cause;
   add_result(call, Role::kIndices, std::move(out.ids));
   add_result(call, Role::kOut, std::move(out.log_probs));
   return call;

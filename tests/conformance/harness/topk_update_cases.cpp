@@ -16,7 +16,7 @@ Tensor generate_ids(Type type, const Ints& shape) {
   const int64_t count = std::ssize(ids.values);
   const int64_t step = dice().pick<int64_t>({0, 0, 1, -1});
   const int64_t spread = step != 0 ? 1 : dice().pick<int64_t>({3, count + 1, INT64_MAX / 2});
-  const int64_t per_mille = dice().pick<int64_t>({0, 0, 20, 500, 990});
+  const int64_t per_mille = type == kU64 ? 0 : dice().pick<int64_t>({0, 0, 20, 500, 990});
   for (int64_t i = 0; i < count; ++i) {
     const int64_t id = count + i * step + dice().below(spread);
     ids.values[i] = truncated(type, dice().below(1000) < per_mille ? ~id : id);

@@ -55,7 +55,7 @@ struct Row {
   Row(const Batch& batch, int64_t row) {
     const double given = real_setting(batch.options.temperature, row, 1);
     temperature = static_cast<float>(given);
-    is_bad = !(given >= 0) || std::isinf(temperature);
+    is_bad = has_bad_temperature = !(given >= 0) || std::isinf(temperature);
     for (int64_t i = row * batch.length; i < (row + 1) * batch.length; ++i) {
       const double logit = to_double(batch.logits.type, batch.logits.values[i]);
       logits.push_back(static_cast<Number>(batch.present[i] ? logit : -HUGE_VAL));
@@ -96,6 +96,7 @@ struct Row {
   Number top = -HUGE_VAL;
   Number temperature;
   bool is_bad;
+  bool has_bad_temperature;
 };
 
 template <class Number>
@@ -159,7 +160,8 @@ double uniform_for(const TokenOptions& options, int64_t row) {
   };
   const Words words = philox({half(step, 0), half(step, 1), half(stream, 0), half(stream, 1)},
                              {half(seed, 0), half(seed, 1)});
-  return std::ldexp(words[0] >> 8, -24);
+  const uint64_t bits = uint64_t{words[0]} << 32 | words[1];
+  return bits >> 40 == 0 ? std::ldexp(bits, -64) : std::ldexp(bits >> 40, -24);
 }
 
 // The tokens that the three cuts leave, by ascending index.
@@ -192,18 +194,30 @@ Ints kept_tokens(const Row<Number>& row, uint64_t top_k, double top_p, double mi
   return kept;
 }
 
+struct Draw {
+  int64_t id = -1;
+  double log_prob = NAN;
+  const char* cause = nullptr;  // if there is no token
+};
+
 template <class Number>
-std::pair<int64_t, double> draw(const Batch& batch, int64_t number) {
+Draw draw(const Batch& batch, int64_t number) {
   const Row<Number> row(batch, number);
   const double top_p = real_setting(batch.options.top_p, number, 1);
   const double min_p = real_setting(batch.options.min_p, number, 0);
   const double uniform = uniform_for(batch.options, number);
   const auto is_share = [](double value) { return value >= 0 && value <= 1; };
-  if (row.is_bad || row.top == -HUGE_VAL || !is_share(top_p) || !is_share(min_p)) return {-1, NAN};
+  if (row.has_bad_temperature) return {.cause = "temperature: "};
+  if (!is_share(top_p)) return {.cause = "top_p: "};
+  if (!is_share(min_p)) return {.cause = "min_p: "};
+  if (row.temperature != 0 && (!is_share(uniform) || uniform == 1)) {
+    return {.cause = batch.options.uniform ? "uniform: " : "seed: "};
+  }
+  if (row.is_bad) return {.cause = "a NaN"};
+  if (row.top == -HUGE_VAL) return {.cause = "no token left"};
   if (row.temperature == 0) {
     return {std::find(row.logits.begin(), row.logits.end(), row.top) - row.logits.begin(), 0};
   }
-  if (!is_share(uniform) || uniform == 1) return {-1, NAN};
 
   const Ints kept = kept_tokens(row, integer_setting(batch.options.top_k, number), top_p, min_p);
   Sum total = 0;
@@ -250,7 +264,12 @@ Drawn sample(const Tensor& logits, const TokenOptions& options) {
   const Batch batch(logits, options);
   Drawn out{filled(kI64, batch.shape, 0), filled(log_prob_type(logits.type), batch.shape, 0)};
   for (int64_t row = 0; row < batch.rows; ++row) {
-    const auto [id, log_prob] = (logits.type == kF64 ? draw<double> : draw<float>)(batch, row);
+    const auto [id, log_prob, cause] =
+        (logits.type == kF64 ? draw<double> : draw<float>)(batch, row);
+    if (cause != nullptr && out.first_bad_row < 0) {
+      out.first_bad_row = row;
+      out.cause = cause;
+    }
     out.ids.values[row] = id;
     out.log_probs.values[row] = from_double(out.log_probs.type, log_prob);
   }

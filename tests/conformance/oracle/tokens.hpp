@@ -35,6 +35,8 @@ Tensor log_probs_gradient(const Tensor& logits, const Tensor& ids, const Tensor&
 struct Drawn {
   Tensor ids;
   Tensor log_probs;
+  int64_t first_bad_row = -1;
+  const char* cause = "";  // words from the error for that row
 };
 Drawn sample(const Tensor& logits, const TokenOptions& options);
 

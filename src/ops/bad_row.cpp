@@ -1,0 +1,42 @@
+#include "ops/bad_row.hpp"
+
+#include "core/error.hpp"
+
+namespace strida {
+namespace {
+
+struct Complaint {
+  const char* argument;
+  const char* text;
+};
+
+Complaint complaint_for(DrawFault fault) {
+  switch (fault) {
+    case DrawFault::kTemperature:
+      return {"temperature", "expected a finite number of 0 or more, got another"};
+    case DrawFault::kTopP:
+    case DrawFault::kMinP:
+      return {fault == DrawFault::kTopP ? "top_p" : "min_p",
+              "expected a number from 0 to 1, got another"};
+    case DrawFault::kUniform:
+      return {"uniform", "expected a number from 0 to below 1, got another"};
+    case DrawFault::kNoRandomness:
+      return {"seed", "expected a seed or `uniform` unless the temperature is 0, got neither"};
+    case DrawFault::kNan:
+      return {"logits", "expected numbers to sample from, got a NaN"};
+    case DrawFault::kNoToken:
+    case DrawFault::kNone:
+      break;
+  }
+  return {"logits", "expected a token to sample that is allowed and above -inf, got no token left"};
+}
+
+}  // namespace
+
+void fail_bad_row(BadRow bad) {
+  const auto [argument, text] = complaint_for(bad.fault());
+  fail(STRIDA_ERROR_VALUE, argument,
+       "%s in row %" PRId64 "; the mode \"skip\" lets such a row pass", text, bad.row());
+}
+
+}  // namespace strida
