@@ -100,12 +100,20 @@ def give_memory(zeros: torch.Tensor) -> None:
     zeros.data = torch.zeros(zeros.shape, dtype=zeros.dtype, device=zeros.device)
 
 
+def is_wrapped(tensor: torch.Tensor) -> bool:
+    """By a transform of torch.func, or by the older vmap that `is_grads_batched` uses."""
+    functorch = torch._C._functorch
+    return functorch.is_functorch_wrapped_tensor(tensor) or functorch.is_legacy_batchedtensor(
+        tensor
+    )
+
+
 def with_memory(tensor: torch.Tensor, is_written: bool, where: str) -> torch.Tensor | None:
     """Deals with a tensor that gave no view of its memory.
 
     Gives the tensor to use in its place, or None if the dispatcher can serve it, or else raises.
     """
-    if tensor.is_meta or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+    if tensor.is_meta or is_wrapped(tensor):
         return None
     if tensor._is_zerotensor():
         if not is_written:

@@ -36,6 +36,23 @@ def test_gradcheck(case):
     assert torch.autograd.gradgradcheck(case.ours, case.inputs(), fast_mode=True)
 
 
+# The older vmap cannot call an operator that takes a list, as the mesh operators do.
+@pytest.mark.parametrize(
+    "name", [n for n in CASES if not n.startswith(("mesh", "group", "quantile", "median"))]
+)
+def test_a_vectorized_jacobian(name):
+    case, jacobian = CASES[name], torch.autograd.functional.jacobian
+    inputs = tuple(case.inputs())
+    assert_close(jacobian(case.ours, inputs, vectorize=True), jacobian(case.theirs, inputs))
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+def test_duplicates_of_complex32():
+    x = torch.ones(2, dtype=torch.complex32, requires_grad=True)
+    strida.mesh_take(x, {0: [1, 1]}).backward(torch.tensor([1j, 2], dtype=x.dtype))
+    assert x.grad.cfloat().tolist() == [0, 2 + 1j]
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 @each_case
 def test_gradients_in_16_bits(case, dtype):

@@ -208,6 +208,10 @@ def test_errors_under_the_compiler():
         compiled(lambda: strida.mesh_add(x, {0: [0]}, 300))()
     with pytest.raises(ValueError, match=r"^sum: axis: expected an axis from -1 to 0"):
         torch.compile(lambda: strida.sum(x, 1), backend="aot_eager")()
+    with pytest.raises(TypeError, match=r"^mean: dtype: expected a float"):
+        compiled(lambda: strida.mean(x, dtype=x.dtype))()
+    with pytest.raises(TypeError, match=r"^mean: dtype: expected a float"):
+        strida.mean(x.to("meta"), dtype=x.dtype)
     assert not x.any()
 
 
@@ -322,6 +326,8 @@ def test_transforms_under_the_compiler():
 def test_forward_mode_is_refused():
     with pytest.raises(TypeError, match="forward-mode"):
         torch.func.jvp(strida.sum, (torch.ones(2),), (torch.ones(2),))
+    with pytest.raises(TypeError, match="forward-mode"):
+        torch.func.hessian(strida.sum_squares)(torch.ones(2))
 
 
 @pytest.mark.parametrize(

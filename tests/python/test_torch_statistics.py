@@ -56,6 +56,24 @@ def test_absent_weights_get_zero_and_spoil_nothing():
     assert_close(torch.autograd.grad(mean, weights)[0], torch.tensor([-2 / 3, 0, 1 / 3, 0]))
 
 
+@pytest.mark.parametrize("axis", [0, (-2,)])
+@pytest.mark.parametrize("op", ["sum", "mean"])
+def test_a_vector_of_weights_runs_along_the_axis(op, axis):
+    def ours(x, w):
+        return getattr(strida, op)(x, axis, weights=w)
+
+    def theirs(x, w):
+        return w @ x / (w.sum() if op == "mean" else 1)
+
+    random = torch.Generator().manual_seed(0)
+    xs, ws = (torch.rand(3, 3, *more, generator=random).requires_grad_() for more in ([3], []))
+    for axes, inputs in {(0, 0): (xs, ws), (0, None): (xs, ws[0]), (None, 1): (xs[0], ws)}.items():
+        assert_close(torch.vmap(ours, axes)(*inputs), torch.vmap(theirs, axes)(*inputs))
+    for length in (1, 2):
+        with pytest.raises(ValueError, match=f"^{op}: weights"):
+            ours(xs[0, :, :2], ws[0, :length])
+
+
 def test_integers_pass_a_gradient_to_their_weights():
     weights = torch.ones(3, requires_grad=True)
     strida.sum(torch.tensor([[1, 2, 3], [10, 20, 30]]), weights=weights).backward()

@@ -115,7 +115,11 @@ CALLS["mesh_take"] = _take
 
 def _spread_kernel(call: Call) -> Any:
     total, grad = call.grad.new_zeros(call.shape), call.grad.resolve_conj()
-    native("mesh_add", total, _index("mesh_take", call), grad, call.batched, call.index_mode)
+    parts = [(total, grad)]
+    if grad.dtype == torch.complex32:  # which mesh_take moves, but mesh_add does not add
+        parts = [(total.real, grad.real), (total.imag, grad.imag)]
+    for target, values in parts:
+        native("mesh_add", target, _index("mesh_take", call), values, *_mesh(call)[2:])
     return total
 
 

@@ -48,7 +48,8 @@ def in_transform() -> bool:
 
 def may_hold(flags: Tensor) -> bool:
     """False spares the work for a rare case. Only on the CPU does it cost no wait to look."""
-    return is_traced() or not (is_plain(flags) and flags.is_cpu) or bool(flags.any())
+    can_look = not is_traced() and is_plain(flags) and flags.is_cpu
+    return not can_look or _pytorch.is_wrapped(flags) or bool(flags.any())
 
 
 def listed(argument: Any) -> list[Any]:
@@ -295,7 +296,14 @@ def native_operator(
 
     def shape(call: Call) -> Any:
         concrete = call._make(_each_tensor(lambda _: 1, list(call), _SYMBOLS))
-        first, types = listed(call[0])[0], result_types(lambda: kernel(concrete))
+        first = listed(call[0])[0]
+        try:
+            types = result_types(lambda: kernel(concrete))
+        except (TypeError, ValueError):
+            if type(first) in _PLAIN_TYPES:
+                raise
+            # A tracer would bury the error in one of its own. The graph raises it when it runs.
+            types = [first.dtype] * schema.partition("->")[2].count("Tensor")
         results = tuple(first.new_empty(extents(call), dtype=dtype) for dtype in types)
         return results if len(results) > 1 else results[0]
 

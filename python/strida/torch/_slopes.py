@@ -44,9 +44,10 @@ def _largest_exponent(tensor: Tensor) -> float:
     return -math.log2(torch.finfo(tensor.dtype).tiny)
 
 
+@torch.no_grad()
 def logarithm(tensor: Tensor) -> Tensor:
     """Of the magnitude, to base 2. It is 0 for a zero, an infinity and a NaN."""
-    return tensor.detach().abs().log2().nan_to_num(0, 0, 0)
+    return tensor.abs().log2().nan_to_num(0, 0, 0)
 
 
 def ldexp(tensor: Tensor, exponent: Exponent) -> Tensor:
