@@ -92,6 +92,7 @@ GOOD_CALLS = [
 # Only these give NaN.
 UNDEFINED_CALLS = [
     lambda x: strida.max(x[:0], 0, where=True),
+    lambda x: strida.sample(x, seed=0, where=x > 4, mode="skip").log_probs,
 ]
 
 BAD_CALLS = [

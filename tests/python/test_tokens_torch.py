@@ -79,6 +79,17 @@ def test_a_compiled_step(device, backend):
     assert_equal((compiled(decode, backend=backend)(*ours), ours), (decode(*theirs), theirs))
 
 
+@pytest.mark.parametrize("wrap", [compiled, torch.vmap, torch.func.functionalize])
+def test_a_failed_row_is_an_error_unless_it_is_skipped(wrap):
+    logits = torch.tensor([[0, 1], [math.nan, 1]])
+    with pytest.raises(ValueError, match=r"^sample: .*NaN"):
+        wrap(lambda x: strida.sample(x, temperature=0).ids)(logits)
+    assert wrap(lambda x: strida.sample(x, temperature=0, mode="skip").ids)(logits).tolist() == [
+        1,
+        -1,
+    ]
+
+
 def test_changing_numbers_stop_causing_new_graphs():
     def step(logits, best, n, seed, heat):
         strida.topk_update(*best, logits, first_id=n * 100)

@@ -76,7 +76,7 @@ def call_the_other_operators():
     """Those that DIFFERENTIABLE does not reach."""
     decode(*decode_inputs())
     torch.func.functionalize(decode)(*decode_inputs())
-    torch.ops.strida.sample(torch.zeros(3), *[None] * 7, 0.0, *[None] * 8)
+    strida.sample(torch.zeros(3), seed=0, mode="skip")
     torch.ops.strida.log_probs_entropy(torch.randn(3, 5), torch.ones(3), None, None, None)
     temperature = torch.tensor([0.5, 1, 2], requires_grad=True)
     _masked_log_probs(torch.randn(3, 5), temperature).sum().backward()
@@ -112,6 +112,9 @@ GOOD_TOKEN_CALLS = [
 
 BAD_TOKEN_CALLS = [
     lambda x: strida.sample(x),
+    lambda x: strida.sample(x, seed=0, mode="clip"),
+    lambda x: strida.sample(x, seed=0, where=x > 4),
+    lambda x: strida.sample(x, seed=0, top_p=[1, 2]),
     lambda x: strida.sample(x, seed=0, uniform=0),
     lambda x: strida.sample(x[0, 0], seed=0),
     lambda x: strida.sample(x.long(), seed=0),
@@ -140,5 +143,7 @@ BAD_TOKEN_CALLS = [
     lambda x: strida.topk_update(*_best(), x.detach()[0]),
     lambda x: strida.topk_update(*_best(), x.detach(), first_id=1.0),
     lambda x: strida.topk_update(*_best(), x.detach(), first_id=2**70),
+    lambda x: strida.topk_update(*_best(), x.detach()[:, :1], first_id=2**63),
+    lambda x: strida.topk_update(*_best(), x.detach(), x_ids=[-1, 0, 2**64]),
     lambda x: strida.topk_update(*_best()[::-1], x.detach()),
 ]

@@ -20,7 +20,6 @@ from strida import _arrays, _indices, _pytorch
 NUMBERS = (int, float, complex, SymInt, torch.SymFloat)
 NESTINGS = (list, tuple, range)
 
-_INT64_MAX = 2**63 - 1
 _DTYPES = {
     str(each).removeprefix("torch."): each
     for each in vars(torch).values()
@@ -47,11 +46,21 @@ def _to_integer(value: Any, name: str) -> Any:
         raise invalid(name, value) from None
 
 
+def to_int64(value: Any, name: str, *, wraps: bool = False) -> Any:
+    """A number beyond int64 is taken modulo 2^64 if it `wraps`, and is clamped if not."""
+    number = _to_integer(value, name)
+    if -(2**63) <= number < 2**63:
+        return number
+    if wraps:
+        return (number + 2**63) % 2**64 - 2**63
+    return 2**63 - 1 if number > 0 else -(2**63)
+
+
 def to_k(value: Any, least: int) -> Any:
     k = _to_integer(value, "k")
     if k < least:
         raise invalid("k", k)
-    return k if isinstance(k, SymInt) or is_dynamo_compiling() or k <= _INT64_MAX else _INT64_MAX
+    return k if isinstance(k, SymInt) or is_dynamo_compiling() else to_int64(k, "k")
 
 
 def to_axis(value: Any, rank: int) -> int:
@@ -149,35 +158,25 @@ def upload(tensor: Tensor, device: torch.device, where: str) -> Tensor:
     return tensor.to(device, non_blocking=True)
 
 
-def _is_array(value: Any) -> bool:
-    return not isinstance(value, (*NUMBERS, *NESTINGS)) and hasattr(value, "__dlpack__")
+# What these readers give for an empty list. Those of integers give int64.
+_EMPTY_TYPES = {"to_mask": torch.bool, "to_words": torch.int32}
 
 
-def to_mask(value: Any, device: torch.device, where: str) -> Tensor | None:
-    """None stays None, and arrays stay where they are. Anything plain goes to the device."""
-    if value is None or _is_array(value):
-        return None if value is None else to_tensor(value, where)
-    mask = to_tensor(value, where)
-    return upload(mask if mask.numel() else mask.bool(), device, where)
+def on_device(value: Any, device: torch.device, where: str, reader: str) -> Tensor:
+    """Arrays stay where they are, and so does a mask that is an index, as the host counts it.
 
-
-def to_floats(value: Any, device: torch.device, where: str) -> Tensor | None:
-    """As to_mask. Python's own numbers become float64."""
-    if isinstance(value, (*NUMBERS, *NESTINGS)):
-        if is_dynamo_compiling():
-            return upload(torch.tensor(value, dtype=torch.float64, device="cpu"), device, where)
-        return upload(to_tensor(_indices.to_floats(value, where), where), device, where)
-    return to_mask(value, device, where)
-
-
-def to_integers(value: Any, device: torch.device, where: str) -> Tensor:
-    """Arrays stay where they are, and so do masks. A plain list goes to the device."""
-    if _is_array(value):
+    Anything plain goes to the device. It is read by that function of strida._indices which a
+    direct call uses, except under torch.compile.
+    """
+    if not isinstance(value, (*NUMBERS, *NESTINGS)) and hasattr(value, "__dlpack__"):
         return to_tensor(value, where)
-    if is_dynamo_compiling():
-        tensor = to_tensor(value, where)
+    if not is_dynamo_compiling():
+        tensor = to_tensor(getattr(_indices, reader)(value, where), where)
+    elif reader == "to_floats":
+        tensor = torch.tensor(value, dtype=torch.float64, device="cpu")
     else:
-        tensor = to_tensor(_indices.to_integers(value, where), where)
-    if tensor.dtype == torch.bool:
-        return tensor
-    return upload(tensor if tensor.numel() else tensor.long(), device, where)
+        tensor = to_tensor(value, where)
+        if reader == "to_words" or not tensor.numel():
+            tensor = tensor.to(_EMPTY_TYPES.get(reader, torch.int64))
+    is_index_mask = tensor.dtype == torch.bool and reader == "to_integers"
+    return tensor if is_index_mask else upload(tensor, device, where)

@@ -14,20 +14,16 @@ from strida._types import Moments, Sample, TopK
 from strida.torch._arguments import (
     NESTINGS,
     invalid,
+    on_device,
     to_axes,
     to_axis,
     to_dtype,
-    to_floats,
-    to_integers,
     to_k,
-    to_mask,
     to_mode,
     to_real,
-    to_tensor,
-    upload,
 )
 from strida.torch._operator import Function, Operator
-from strida.torch._settings import SETTINGS, float_setting, integer_setting
+from strida.torch._settings import SETTINGS, to_setting
 from strida.torch._writes import deliver
 
 _ONE_AXIS = ("argmin", "argmax", "topk", "kth_value", "group_reduce")
@@ -49,24 +45,9 @@ def _to_text(value: Any, x: Tensor, op: str, name: str) -> str:
     return value
 
 
-def _to_bitmask(value: Any, x: Tensor, op: str, name: str) -> Tensor | None:
-    where = f"{op}: {name}"
-    if not isinstance(value, NESTINGS):
-        return to_mask(value, x.device, where)
-    if is_dynamo_compiling():
-        return upload(to_tensor(value, where).int(), x.device, where)
-    return upload(to_tensor(_indices.to_words(value, where), where), x.device, where)
-
-
 def _to_quantiles(value: Any, *_: Any) -> Any:
     q = value if is_dynamo_compiling() else _indices.to_quantiles(value)
     return [to_real(share, "q") for share in q] if isinstance(q, NESTINGS) else to_real(q, "q")
-
-
-def _to_setting(value: Any, x: Tensor, op: str, name: str) -> Any:
-    if SETTINGS[name] == "float":
-        return float_setting(value, x.device, f"{op}: {name}")
-    return integer_setting(value, x.device, f"{op}: {name}", wraps=name != "top_k")
 
 
 def _to_out(value: Any, x: Tensor, op: str, name: str) -> Any:
@@ -76,26 +57,27 @@ def _to_out(value: Any, x: Tensor, op: str, name: str) -> Any:
     return value
 
 
-def _on_device(convert: Function) -> Function:
-    return lambda value, x, op, name: convert(value, x.device, f"{op}: {name}")
+def _read_by(reader: str) -> Function:
+    return lambda value, x, op, name: on_device(value, x.device, f"{op}: {name}", reader)
 
 
 # Each takes the argument, the first tensor, the function's name and the argument's.
 _CONVERSIONS: dict[str, Function] = {
-    **dict.fromkeys(("dtype", "index_dtype"), lambda value, *_: to_dtype(value)),
-    **dict.fromkeys(("ids", "labels", "lengths"), _on_device(to_integers)),
+    "dtype": lambda value, *_: to_dtype(value),
+    "index_dtype": lambda value, *_: to_dtype(value),
+    **dict.fromkeys(("ids", "labels", "lengths"), _read_by("to_integers")),
     **dict.fromkeys(("method", "op"), _to_text),
-    **dict.fromkeys(SETTINGS, _to_setting),
+    **dict.fromkeys(SETTINGS, to_setting),
     "axis": _to_axis,
-    "bitmask": _to_bitmask,
+    "bitmask": _read_by("to_words"),
     "ddof": lambda value, *_: to_real(value, "ddof"),
     "k": lambda value, x, op, name: to_k(value, int(op == "kth_value")),
     "mode": lambda value, *_: to_mode(value),
     "out": _to_out,
     "q": _to_quantiles,
     "size": lambda value, *_: to_k(value, 0),
-    "weights": _on_device(to_floats),
-    "where": _on_device(to_mask),
+    "weights": _read_by("to_floats"),
+    "where": _read_by("to_mask"),
 }
 
 

@@ -16,8 +16,8 @@ from strida.torch._arguments import (
     NESTINGS,
     NUMBERS,
     invalid,
+    on_device,
     to_axis,
-    to_integers,
     to_mode,
     to_number,
     to_tensor,
@@ -108,7 +108,7 @@ def _narrow(
 
 
 def _to_vector(x: Tensor, axis: int, value: Any, where: str) -> Tensor:
-    vector = to_integers(value, x.device, where)
+    vector = on_device(value, x.device, where, "to_integers")
     if vector.dtype != torch.bool:
         return vector
     if not vector.is_cpu:

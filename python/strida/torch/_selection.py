@@ -7,11 +7,10 @@ from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from strida._types import TopK
-from strida.torch._arguments import computable, invalid, to_axis, to_integers, to_mask, to_tensor
+from strida.torch._arguments import computable, invalid, on_device, to_axis, to_int64, to_tensor
 from strida.torch._batches import Batch, whole_batch
 from strida.torch._operator import Call, Operator, native, native_operator
 from strida.torch._reductions import REDUCE, reduced_extents
-from strida.torch._settings import to_int64
 from strida.torch._writes import copy, is_functionalized, is_recorded, require_destination
 
 # ---- topk ----
@@ -97,12 +96,11 @@ def _topk_update(values: Tensor, ids: Any, x: Any, *options: Any) -> TopK:
     x = to_tensor(x, "topk_update: x")
     _refuse_recorded(values, x)
     require_destination(ids, "topk_update: ids")
-    if to_int64(first_id, "first_id") != first_id:
-        raise invalid("first_id", "an integer beyond int64")
-    first_id = to_int64(first_id, "first_id")
-    x_ids = None if x_ids is None else to_integers(x_ids, values.device, "topk_update: x_ids")
-    where = to_mask(where, values.device, "topk_update: where")
-    arguments = values, ids, x, first_id, x_ids, bool(largest), where, bool(skipna)
+    if (first := to_int64(first_id, "first_id")) < first_id:
+        raise invalid("first_id", "an id beyond int64")
+    x_ids = None if x_ids is None else on_device(x_ids, x.device, "topk_update: x_ids", "to_ids")
+    where = None if where is None else on_device(where, x.device, "topk_update: where", "to_mask")
+    arguments = values, ids, x, first, x_ids, bool(largest), where, bool(skipna)
     if is_functionalized():
         return TopK(*map(copy, (values, ids), _UPDATE_COPIES(*arguments)))
     _UPDATE(*arguments)
