@@ -39,6 +39,10 @@ def _to_axis(value: Any, x: Tensor, op: str, name: str) -> Any:
     return to_axis(value, x.ndim) if op in _ONE_AXIS else to_axes(value, x.ndim)
 
 
+def _to_k(value: Any, x: Tensor, op: str, name: str) -> Any:
+    return to_k(value, 1 if op == "kth_value" else 0)
+
+
 def _to_text(value: Any, x: Tensor, op: str, name: str) -> str:
     if not isinstance(value, str):
         raise invalid(name, value)
@@ -71,11 +75,11 @@ _CONVERSIONS: dict[str, Function] = {
     "axis": _to_axis,
     "bitmask": _read_by("to_words"),
     "ddof": lambda value, *_: to_real(value, "ddof"),
-    "k": lambda value, x, op, name: to_k(value, int(op == "kth_value")),
+    "k": _to_k,
     "mode": lambda value, *_: to_mode(value),
     "out": _to_out,
     "q": _to_quantiles,
-    "size": lambda value, *_: to_k(value, 0),
+    "size": _to_k,
     "weights": _read_by("to_floats"),
     "where": _read_by("to_mask"),
 }
