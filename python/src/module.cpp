@@ -93,5 +93,4 @@ NB_MODULE(_core, module) {
   strida::python::add_tokens(module);
   strida::python::add_mesh(module);
   strida::python::add_lists(module);
-  strida::python::add_measurement(module);
 }

@@ -11,8 +11,6 @@ void add_selection(nb::module_& module);
 void add_tokens(nb::module_& module);
 void add_mesh(nb::module_& module);
 void add_lists(nb::module_& module);
-// The instruments of strida.bench.
-void add_measurement(nb::module_& module);
 
 // Each argument may be None, and is by default. `parameters` gives Python the names, by function.
 template <class Function, class... Names>

@@ -45,9 +45,6 @@ def result_types(call: Callable[[], object], /) -> list[str]: ...
 
 # The scratch memory of the last operator that `call` runs.
 def workspace_size(call: Callable[[], object], /) -> int: ...
-def time_memory_pass(
-    kind: str, variant: int, source: int, target: int, size: int, threads: int, repeats: int, /
-) -> list[float]: ...
 
 # ---- Reductions and statistics ----
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeVar
 
 FAMILIES = {
@@ -169,6 +169,15 @@ def parse_lines(text: str) -> list[Case]:
 
 
 AnyCase = TypeVar("AnyCase", bound=Case)
+Named = TypeVar("Named")
+
+
+def named(words: list[str], cases: Iterable[Named]) -> list[Named]:
+    """The cases whose names hold one of the words, or all if there is none."""
+    chosen = [case for case in cases if not words or any(word in str(case) for word in words)]
+    if not chosen:
+        raise ValueError(f"no case matches {words[0]!r}")
+    return chosen
 
 
 def choose(words: list[str], cases: list[AnyCase]) -> list[AnyCase]:

@@ -7,7 +7,6 @@ looks for more of them, among ordinary shapes, types and kinds of index.
 import dataclasses
 import functools
 import itertools
-import statistics
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,10 +14,11 @@ import numpy as np
 
 import strida
 from strida._arrays import numpy_dtype
+from strida.bench._cases import named
 from strida.bench._job import Call, agrees
 from strida.bench._machine import Array, Machine
 from strida.bench._measure import WrongResultError
-from strida.bench._report import duration, print_table, progress
+from strida.bench._report import duration, print_ratios, print_table, progress
 from strida.bench._studies import Rows
 from strida.bench._timing import host_timer, race
 
@@ -216,19 +216,14 @@ def _report(rows: Rows, shown: Rows) -> Rows:
             for r in shown
         ],
     )
-    ratios = [row["ratio"] for row in rows]
-    mean = statistics.geometric_mean(ratios)
-    print(f"\n{len(rows)} calls: geometric mean {mean:.2f}, worst {min(ratios):.2f}")
+    print_ratios(rows, "calls")
     return rows
 
 
 def _measure(calls: Any, words: list[str], machine: Machine) -> Rows:
     if not (machine.on_cpu and machine.torch):
         raise ValueError("this suite needs PyTorch, and runs on the CPU")
-    cases = [c for c in calls(_Maker(machine)) if not words or any(w in c.name for w in words)]
-    if not cases:
-        raise ValueError(f"no case matches {words[0]!r}")
-    return [_timed(case, machine) for case in progress(cases)]
+    return [_timed(case, machine) for case in progress(named(words, calls(_Maker(machine))))]
 
 
 def everyday(words: list[str], machine: Machine) -> Rows:

@@ -11,7 +11,8 @@ import torch
 from strida.bench._cases import FAMILIES, choose
 from strida.bench._gpu_cases import GPU_CASES, GpuCase
 from strida.bench._gpu_clock import Times, time_on_cpu, time_on_device
-from strida.bench._gpu_jobs import Call, has_the_cpus_bits, make_inputs, make_job
+from strida.bench._gpu_jobs import has_the_cpus_bits, make_inputs, make_job
+from strida.bench._job import Call
 from strida.bench._machine import Machine
 from strida.bench._report import duration, print_table, progress
 

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,8 +12,7 @@ import strida
 from strida.bench import _token_calls
 from strida.bench._cases import SPREADS
 from strida.bench._gpu_cases import GpuCase
-
-Call = Callable[[], Any]
+from strida.bench._job import Call
 
 
 @dataclasses.dataclass

@@ -6,8 +6,9 @@ from strida import _core
 from strida.bench import _lists, _mesh, _narrow_numpy, _reductions, _selection, _tokens
 from strida.bench._cases import Case
 from strida.bench._job import Job
+from strida.bench._limit import limit_timers
 from strida.bench._machine import Machine
-from strida.bench._timing import Timer, estimate, limit_timers, race, timer
+from strida.bench._timing import Timer, estimate, race, timer
 
 _PREPARERS = {
     "selection": _selection.prepare,

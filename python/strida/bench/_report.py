@@ -44,6 +44,12 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
         print("|", " | ".join(c.ljust(w) if text else c.rjust(w) for c, w, text in cells), "|")
 
 
+def print_ratios(rows: list[dict[str, Any]], noun: str) -> None:
+    ratios = [row["ratio"] for row in rows]
+    mean = statistics.geometric_mean(ratios)
+    print(f"\n{len(rows)} {noun}: geometric mean {mean:.2f}, worst {min(ratios):.2f}")
+
+
 def headline(machine: dict[str, Any]) -> str:
     build = machine["strida"]
     peers = ", ".join(f"{name} {version}" for name, version in machine["peers"].items())

@@ -7,7 +7,6 @@ import dataclasses
 import functools
 import importlib
 import importlib.util
-import statistics
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -16,11 +15,12 @@ import numpy as np
 
 import strida
 from strida import _core
+from strida.bench._cases import named
 from strida.bench._job import Call, agrees
 from strida.bench._machine import Array, Machine
 from strida.bench._measure import WrongResultError, library_of
-from strida.bench._report import duration, print_table, progress
-from strida.bench._studies import Rows
+from strida.bench._report import duration, print_ratios, print_table, progress
+from strida.bench._studies import Rows, print_growth
 from strida.bench._timing import host_timer, race
 
 CUBE = (730, 144, 288)
@@ -264,10 +264,7 @@ def _choose(words: list[str], machine: Machine) -> tuple[list[str], float]:
         raise ValueError("this suite runs on the CPU")
     sizes = [float(word.removeprefix("size=")) for word in words if word.startswith("size=")]
     words = [word for word in words if not word.startswith("size=")]
-    names = [name for name in _CASES if not words or any(word in name for word in words)]
-    if not names:
-        raise ValueError(f"no case matches {words[0]!r}")
-    return names, sizes[-1] if sizes else 1
+    return named(words, _CASES), sizes[-1] if sizes else 1
 
 
 def beside_peers(words: list[str], machine: Machine) -> Rows:
@@ -285,9 +282,7 @@ def beside_peers(words: list[str], machine: Machine) -> Rows:
         ours = [row["case"], duration(row["strida"]), f"{row['strida'] / row['sum']:.2f}"]
         table.append([*ours, *map(duration, best), f"{row['ratio']:.2f}"])
     print_table(["case", "strida", "over sum", *libraries, "ratio"], table)
-    ratios = [row["ratio"] for row in rows]
-    mean = statistics.geometric_mean(ratios)
-    print(f"\n{len(rows)} cases: geometric mean {mean:.2f}, worst {min(ratios):.2f}")
+    print_ratios(rows, "cases")
     print("over sum: strida's time over that of its plain sum along the same array's first axis")
     print(", ".join(f"{name} {library.__version__}" for name, library in libraries.items()))
     for row in rows:
@@ -297,23 +292,9 @@ def beside_peers(words: list[str], machine: Machine) -> Rows:
 
 
 def scale(words: list[str], machine: Machine) -> Rows:
-    """Time and scratch memory at ten times the size. The sum's growth shows the caches' part."""
     names, size = _choose(words, machine)
     once, tenfold = (
         [_measure(name, jobs, {}) for name in progress(names)]
         for jobs in (_Jobs(machine, size * factor) for factor in (1, 10))
     )
-    pairs = list(zip(once, tenfold, strict=True))
-    print_table(
-        ["case", "time", "at 10x", "growth", "sum's growth", "scratch bytes", "at 10x"],
-        [
-            [
-                small["case"],
-                *(duration(row["strida"]) for row in (small, large)),
-                *(f"{large[each] / small[each]:.1f}" for each in ("strida", "sum")),
-                *(f"{row['scratch_bytes']:,}" for row in (small, large)),
-            ]
-            for small, large in pairs
-        ],
-    )
-    return [{"once": small, "ten_times": large} for small, large in pairs]
+    return print_growth([*map(list, zip(once, tenfold, strict=True))], "sum")

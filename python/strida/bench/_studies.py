@@ -52,26 +52,30 @@ _LOGITS = parse_lines("""
 """)
 
 
-def scale(words: list[str], machine: Machine) -> Rows:
-    """Time and scratch memory at ten times the size. The limit's growth shows the caches' part."""
-    pairs = [
-        [measure(each, machine, with_peers=False) for each in (case, case.with_more_rows(10))]
-        for case in progress(choose(words, _SCALED))
-    ]
+def print_growth(pairs: list[list[dict[str, Any]]], yardstick: str) -> Rows:
+    """Each pair is a case's figures at one size and at ten times that. The yardstick's growth
+    shows the caches' part."""
     print_table(
-        ["case", "time", "at 10x", "growth", "limit's growth", "scratch bytes", "at 10x"],
+        ["case", "time", "at 10x", "growth", f"{yardstick}'s growth", "scratch bytes", "at 10x"],
         [
             [
-                small.case,
-                *map(duration, (small.strida, large.strida)),
-                f"{large.strida / small.strida:.1f}",
-                f"{large.limit / small.limit:.1f}",
-                *(f"{size:,}" for size in (small.scratch_bytes, large.scratch_bytes)),
+                small["case"],
+                *(duration(row["strida"]) for row in (small, large)),
+                *(f"{large[each] / small[each]:.1f}" for each in ("strida", yardstick)),
+                *(f"{row['scratch_bytes']:,}" for row in (small, large)),
             ]
             for small, large in pairs
         ],
     )
-    return [{"once": vars(small), "ten_times": vars(large)} for small, large in pairs]
+    return [{"once": small, "ten_times": large} for small, large in pairs]
+
+
+def scale(words: list[str], machine: Machine) -> Rows:
+    pairs = [
+        [vars(measure(each, machine, with_peers=False)) for each in (case, case.with_more_rows(10))]
+        for case in progress(choose(words, _SCALED))
+    ]
+    return print_growth(pairs, "limit")
 
 
 def compare(title: str, pairs: list[tuple[str, dict[str, float]]]) -> Rows:

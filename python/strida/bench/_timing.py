@@ -1,12 +1,11 @@
-"""Clocks, the memory limit, and the alternation of contenders."""
+"""Clocks, and the alternation of contenders."""
 
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
 
-from strida import _core
-from strida.bench._job import Call, Job
+from strida.bench._gpu_clock import time_on_device
+from strida.bench._job import Call
 from strida.bench._machine import Machine
 
 # Runs a contender so many times in a row, and gives each run's seconds.
@@ -35,42 +34,10 @@ def host_timer(call: Call) -> Timer:
     return burst
 
 
-def _cuda_timer(torch: Any, call: Call) -> Timer:
-    def burst(count: int) -> list[float]:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        call()  # keeps the device busy while the timed calls are queued
-        start.record()
-        for _ in range(count):
-            call()
-        end.record()
-        end.synchronize()
-        return [start.elapsed_time(end) / 1e3 / count] * count
-
-    return burst
-
-
 def timer(machine: Machine, call: Call) -> Timer:
-    return host_timer(call) if machine.on_cpu else _cuda_timer(machine.torch, call)
-
-
-def limit_timers(machine: Machine, job: Job) -> list[Timer]:
-    """The ways to make a plain pass over as many bytes as the job has."""
-    if not machine.on_cpu:  # A copy moves each byte twice, and a read once.
-        size = job.size // 2 if job.traffic == "read" else job.size
-        source, target = machine.torch.ones(2, size // 4, device=machine.device)
-        return [timer(machine, lambda: target.copy_(source))]
-    buffers = [machine.filled_bytes(job.size) for _ in range(2 if job.traffic == "copy" else 1)]
-
-    def variant(number: int) -> Timer:
-        def burst(count: int) -> list[float]:
-            source, target = buffers[0].ctypes.data, buffers[-1].ctypes.data
-            return _core.time_memory_pass(
-                job.traffic, number, source, target, job.size, machine.threads, count
-            )
-
-        return burst
-
-    return [variant(0), variant(1)]
+    if machine.on_cpu:
+        return host_timer(call)
+    return lambda count: [time_on_device(machine.torch.cuda, call).device] * count
 
 
 def _settle() -> None:
