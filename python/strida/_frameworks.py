@@ -107,7 +107,7 @@ def export(array: Any, stream: int | None, where: str) -> Any:
     try:
         try:
             return array.__dlpack__(max_version=_DLPACK_VERSION, **options)
-        except TypeError:  # a producer from before DLPack 1
+        except (NotImplementedError, TypeError):  # a producer from before DLPack 1
             return array.__dlpack__(**options)
     except BufferError as error:
         raise TypeError(f"{where}: expected an array that DLPack can describe: {error}") from error

@@ -1,9 +1,10 @@
+import re
+
 import hypothesis
 import pytest
-import torch
 
 import strida
-from support import Numpy, Torch
+from support import HAS_TORCH, Numpy, Torch, torch
 
 # "ci" is the same on every run. For a long search: pytest --hypothesis-profile=extended
 _common = {"deadline": None, "suppress_health_check": list(hypothesis.HealthCheck)}
@@ -11,7 +12,8 @@ hypothesis.settings.register_profile("ci", max_examples=100, derandomize=True, *
 hypothesis.settings.register_profile("extended", max_examples=3000, derandomize=False, **_common)
 hypothesis.settings.load_profile("ci")
 
-HAS_GPU = torch.cuda.is_available() and strida.build_info()["cuda"] is not None
+HAS_GPU = HAS_TORCH and strida.build_info()["cuda"] is not None and torch.cuda.is_available()
+_MISSING = re.compile("No module named '(torch|transformers|tokenizers)'|needs PyTorch")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
@@ -22,12 +24,29 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("cuda")]
 
 
+def _skipped_if_it_needs_torch(report):
+    """Where PyTorch is not installed, a file or a test that needs it or its kin is skipped."""
+    if not HAS_TORCH and report.failed and _MISSING.search(report.longreprtext + report.capstdout):
+        report.outcome, report.longrepr = "skipped", (report.fspath, 0, "needs PyTorch")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _skipped_if_it_needs_torch((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _skipped_if_it_needs_torch((yield))
+
+
 @pytest.fixture(scope="session", params=DEVICES)
 def device(request):
     return request.param
 
 
-@pytest.fixture(scope="session", params=["numpy", *DEVICES])
+@pytest.fixture(scope="session", params=["numpy", *DEVICES] if HAS_TORCH else ["numpy"])
 def backend(request):
     """NumPy, then PyTorch on each device."""
     return Numpy() if request.param == "numpy" else Torch(request.param)

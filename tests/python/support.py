@@ -1,5 +1,6 @@
 """Back ends, element types, generated arrays and comparisons for the tests."""
 
+import importlib.util
 import math
 import os
 import subprocess
@@ -9,7 +10,6 @@ import tracemalloc
 
 import ml_dtypes
 import numpy as np
-import torch
 from hypothesis import strategies as st
 
 import strida
@@ -19,6 +19,24 @@ FLOATS = [np.dtype(t) for t in (np.float32, np.float16, bfloat16, np.float64)]
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 REALS = [*FLOATS, *INTEGERS, np.dtype(bool)]
 ALL_TYPES = [*REALS, np.dtype(np.complex64), np.dtype(np.complex128)]
+
+
+HAS_TORCH = importlib.util.find_spec("torch") is not None
+
+
+class _Torch:
+    """PyTorch, imported by its first use, so that a file's other tests run without it."""
+
+    def __getattr__(self, name):
+        return getattr(importlib.import_module("torch"), name)
+
+
+torch = _Torch()
+
+
+def with_torch(make):
+    """The parameter that `make` gives, in a list that is empty without PyTorch."""
+    return [make()] if HAS_TORCH else []
 
 
 class Numpy:

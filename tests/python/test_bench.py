@@ -10,7 +10,7 @@ import strida
 from strida.bench import _cliffs, _everyday, _timing
 from strida.bench.__main__ import main
 from strida.bench._cases import TOKENS, WORKLOADS, Case, choose
-from support import run_python
+from support import HAS_TORCH, run_python
 
 SMALL = [
     "topk 3x500 k=5 dtype=bfloat16 data=few",
@@ -64,7 +64,7 @@ def test_every_peer_gives_the_right_result(tmp_path, capsys):
     for name, case in zip(SMALL, figures["cases"], strict=True):
         assert case["case"] == name and name in table and name in chart
         assert case["left_out"] == {}
-        assert {peer.split()[0] for peer in case["peers"]} >= {"torch", "numpy"}
+        assert {peer.split()[0] for peer in case["peers"]} >= {"numpy", *["torch"] * HAS_TORCH}
     assert any(peer.startswith("onnxruntime") for peer in figures["cases"][0]["peers"])
     ratios = [min(case["peers"].values()) / case["strida"] for case in figures["cases"][:2]]
     assert figures["families"]["selection"]["mean"] == pytest.approx(np.sqrt(np.prod(ratios)))
@@ -78,7 +78,8 @@ def test_a_wrong_result_stops_the_run(monkeypatch, case):
     def wrong(*arguments, **options):
         result = right(*arguments, **options)
         spoiled = result[-1] if isinstance(result, tuple) else result
-        spoiled.view(-1)[-1] += -1 if spoiled.view(-1)[-1] > 0 else 1
+        last = (-1,) * spoiled.ndim
+        spoiled[last] = spoiled[last] - 1 if spoiled[last] > 0 else spoiled[last] + 1
         return result
 
     monkeypatch.setattr(strida, op, wrong)

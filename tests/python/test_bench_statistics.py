@@ -7,6 +7,7 @@ import pytest
 import strida
 from strida.bench import _statistics, _timing
 from strida.bench.__main__ import main
+from support import HAS_TORCH
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +30,7 @@ def test_the_peers_do_the_same_job(tmp_path):
     results = rows(tmp_path, "--suite", "statistics")
     assert len(results) == 12
     for row in results:
-        assert row["drifting"] == [] and len(row["peers"]) >= 2
+        assert row["drifting"] == [] and len(row["peers"]) >= 1 + HAS_TORCH
         assert row["ratio"] == min(row["peers"].values()) / row["strida"]
 
 

@@ -53,7 +53,7 @@ ANY_RANK = {
     "nddata": lambda data, absent: NDData(data, mask=absent),
     "netcdf": netcdf_variable,
     "dask": lambda data, absent: da.from_array(np.ma.array(data, mask=absent), 2),
-    "xarray": lambda data, absent: xr.DataArray(Masked(data, absent)),
+    "xarray": lambda data, absent: xr.DataArray(da.from_array(np.ma.array(data, mask=absent))),
 }
 COLUMNS = ANY_RANK | {
     "astropy column": lambda data, absent: MaskedColumn(data, mask=absent),

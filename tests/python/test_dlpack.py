@@ -6,11 +6,10 @@ import gc
 import array_api_strict as xp
 import numpy as np
 import pytest
-import torch
 
 import mock_framework as mock
 import strida
-from support import bfloat16
+from support import bfloat16, torch
 
 each_protocol = pytest.mark.parametrize("cls", [mock.Array, mock.LegacyArray, mock.TableArray])
 
@@ -103,8 +102,9 @@ def test_an_array_api_namespace():
     x = xp.flip(xp.asarray([[1, 5], [4, 2]], dtype=xp.int16))
     result = strida.sum(x, 0, dtype=xp.int32)
     assert type(result) is type(x) and result.dtype == xp.int32
-    assert np.from_dlpack(result).tolist() == [7, 5]
-    result[0] = 1
+    assert [int(result[0]), int(result[1])] == [7, 5]
+    if np.from_dlpack(np.ones(1)).flags.writeable:  # Older releases make every import read-only.
+        result[0] = 1
 
 
 def test_classes_made_without_end():

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-import torch
 
 import strida
-from support import FLOATS, assert_same_bits, bfloat16
+from support import FLOATS, assert_same_bits, bfloat16, torch
 
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 

@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import strida
-from support import ALL_TYPES, FLOATS, arrays, assert_same_bits, shapes
+from support import ALL_TYPES, FLOATS, arrays, assert_same_bits, shapes, torch
 
 
 def lists(dtypes, special=False):

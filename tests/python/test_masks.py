@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import torch
 
 import strida
+from support import torch
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.int64, np.complex64])

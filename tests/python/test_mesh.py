@@ -2,7 +2,6 @@ import types
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +17,8 @@ from support import (
     peak_bytes,
     random_array,
     shapes,
+    torch,
+    with_torch,
 )
 
 
@@ -120,7 +121,7 @@ def test_index_vectors_of_any_type_and_stride(backend, dtype):
     assert backend.get(strida.mesh_take(backend.put(np.arange(5)), {0: vector})).tolist() == [3, 0]
 
 
-@pytest.mark.parametrize("make", [np.array, torch.tensor])
+@pytest.mark.parametrize("make", [np.array, *with_torch(lambda: torch.tensor)])
 def test_mask_arrays(make):
     x = np.arange(6).reshape(2, 3)
     assert strida.mesh_take(x, {1: make([True, False, True])}).tolist() == [[0, 2], [3, 5]]

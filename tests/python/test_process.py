@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import torch
 
 import strida
-from support import run_python
+from support import run_python, torch
 
 COUNT_THREADS = "import os; count_threads = lambda: len(os.listdir('/proc/self/task'))"
 

@@ -1,11 +1,20 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import strida
-from support import FLOATS, REALS, arrays, assert_same_bits, bfloat16, random_array, shapes
+from support import (
+    FLOATS,
+    REALS,
+    arrays,
+    assert_same_bits,
+    bfloat16,
+    random_array,
+    shapes,
+    torch,
+    with_torch,
+)
 
 
 def draw_axes(data, rank):
@@ -80,14 +89,22 @@ def test_large_tensors_match_pytorch(device, op, axis):
 
 
 @pytest.mark.parametrize(
-    "dtype", [np.float32, np.dtype("float32"), torch.float32, "float32", "f4", np.single]
+    "dtype",
+    [
+        np.float32,
+        np.dtype("float32"),
+        *with_torch(lambda: torch.float32),
+        "float32",
+        "f4",
+        np.single,
+    ],
 )
 def test_dtype_takes_any_spelling(backend, dtype):
     x = backend.put(np.full(3, 60000, np.float16))
     assert_same_bits(backend.get(strida.sum(x, dtype=dtype)), np.float32(180000))
 
 
-@pytest.mark.parametrize("dtype", [bfloat16, torch.bfloat16, "bfloat16"])
+@pytest.mark.parametrize("dtype", [bfloat16, *with_torch(lambda: torch.bfloat16), "bfloat16"])
 def test_bfloat16_result(backend, dtype):
     x = backend.put(np.array([1, 2.5], np.float32))
     assert_same_bits(backend.get(strida.sum(x, dtype=dtype)), bfloat16(3.5))

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import strida
-from support import FLOATS, REALS, arrays, assert_same_bits, shapes
+from support import FLOATS, REALS, arrays, assert_same_bits, shapes, torch, with_torch
 
 
 def ranking(x, axis, largest):
@@ -44,9 +43,11 @@ def test_kth_value_matches_a_stable_sort(backend, x, k, data):
 
 
 @pytest.mark.parametrize(("shape", "k"), [((3, 50257), 50), ((2000, 256), 8), ((1, 10**6), 3000)])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_large_tensors_match_pytorch(device, shape, k, dtype):
-    x = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(device, dtype)
+    x = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(
+        device, getattr(torch, dtype)
+    )
     expected = torch.sort(x, descending=True, stable=True)
     values, indices = strida.topk(x, k)
     assert torch.equal(values, expected.values[:, :k])
@@ -54,7 +55,7 @@ def test_large_tensors_match_pytorch(device, shape, k, dtype):
     assert torch.equal(strida.kth_value(x, k), torch.kthvalue(x, k).values)
 
 
-@pytest.mark.parametrize("k", [10**30, 2**63, np.int8(7), torch.tensor(3)])
+@pytest.mark.parametrize("k", [10**30, 2**63, np.int8(7), *with_torch(lambda: torch.tensor(3))])
 def test_any_large_k_is_clamped(backend, k):
     assert backend.get(strida.topk(backend.put(np.array([1, 3, 2])), k).indices).tolist() == [
         1,

@@ -162,7 +162,7 @@ def _spread(
 ) -> Any:
     keepdims, where = admit(a, axis, keepdims), _mask(where)
     if correction is not UNSET:
-        if ddof != 0:
+        if ddof != 0 or np.__version__.startswith("1."):  # NumPy 1 has no such parameter.
             raise DeclinedError
         ddof = correction
     if ddof is None:
