@@ -66,7 +66,7 @@ BUDGETS = [
     # Selection. Floats have a loop for each direction, and integers one for both.
     Budget(r"SelectInBlocks<unsigned int,.*false", loops=3, trip_bytes=128, bytes_in_flight=96),
     Budget(r"SelectInBlocks<unsigned short,.*false", loops=5, trip_bytes=128, bytes_in_flight=96),
-    Budget(r"SelectInBlocks<unsigned char,.*false", trip_bytes=128, bytes_in_flight=64),
+    Budget(r"SelectInBlocks<unsigned char,.*false", trip_bytes=128, bytes_in_flight=96),
     # One loop serves all filters. It is held both with none of them and with all.
     Budget(FILTERED, bytes_in_flight=64, **UNMASKED),
     Budget(FILTERED, 68, 52, **STREAMS),

@@ -111,16 +111,17 @@ class GroupBests {
     STRIDA_NO_UNROLL
     for (int first = warp_id() * kLoads * kWarpSize + lane_id(); first - lane_id() <= last;
          first += thread_count() * kLoads) {
-      const auto wanted = [&](int i) { return first + i * kWarpSize; };
+      // Each load's own position would take a register, and the last loads would then wait.
+      const int reach = last - first;
       const auto loaded = [&](int i) {
-        return std::min(i == 0 ? std::max(wanted(i), begin) : wanted(i), last);
+        return first + std::min(i == 0 ? std::max(begin - first, 0) : i * kWarpSize, reach);
       };
       const auto packs = make_pack<kLoads>([&](int i) {
         return reader_.template interior<kPerPack>(loaded(i) * kPerPack - lead).raws;
       });
       const auto own = make_pack<kLoads>([&](int i) {
         const auto best = contender_of(compare, packs[i]);
-        return loaded(i) == wanted(i) ? best : filler;
+        return i * kWarpSize <= reach && (i > 0 || first >= begin) ? best : filler;
       });
       join_lanes(compare, own, first, bests);
     }
