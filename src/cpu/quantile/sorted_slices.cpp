@@ -11,8 +11,11 @@ using namespace tuning::quantile;
 bool SortedSlices::suits(const QuantileProblem& problem, int workers) {
   const int64_t key_size = quantile_kernels(problem.input, false).key_size;
   const int64_t sharing = std::max<int64_t>(workers / problem.slices.count(), 1);
+  // Of the keys, for each of the workers that would share a search.
+  const int64_t bytes = std::min(problem.length / sharing, INT64_MAX / 8) * key_size;
+  const bool is_faster = problem.q_count >= kSortedQuantilesPerWorker * sharing;
   return problem.q_count >= kLeastSortedQuantiles &&
-         problem.length / sharing / (kSortedBytesPerQuantile / key_size) <= problem.q_count;
+         (bytes - (is_faster ? 2 * kPoolBytes : 0)) / kSortedBytesPerQuantile <= problem.q_count;
 }
 
 SortedSlices::SortedSlices(const QuantileProblem& problem, const Team& team)

@@ -7,7 +7,6 @@ namespace strida::cpu {
 
 class SortedSlices {
  public:
-  // Where a search for each rank would count in more bins than there are keys.
   static bool suits(const QuantileProblem& problem, int workers);
 
   SortedSlices(const QuantileProblem& problem, const Team& team);

@@ -44,10 +44,12 @@ inline constexpr int64_t kBandRows = 16;
 inline constexpr int64_t kMostHeldBytes = 512 << 10;
 inline constexpr int64_t kMostHeldTileBytes = 2 << 20;
 
-// Longer slices are sorted whole for this many q, if their keys take no more than so many bytes for
-// each q and worker. A search's counts take as much (1000 to a million quantiles of 10 million).
+// Longer slices are sorted whole for this many q, if their keys take no more memory than a search's
+// counts would. With so many q for each worker that would share the search, the sort is faster, and
+// may take the memory of its pools too (1000 to a million quantiles of 10 million).
 inline constexpr int64_t kLeastSortedQuantiles = 1024;
 inline constexpr int64_t kSortedBytesPerQuantile = 1024;
+inline constexpr int64_t kSortedQuantilesPerWorker = 2048;
 
 // Reasoned: the staged chunks of a tile of deep slices fit the level-2 cache. A slice that is read
 // alone takes longer ones, as it does with many q, so that each bucket gets a few vectors of keys.
