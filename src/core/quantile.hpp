@@ -54,8 +54,8 @@ struct Ranks {
 // an integer may have it too.
 //
 // The two zeros tie, and of equals the earlier comes first. So the keys of floats leave room for
-// the zeros, and a zero's key holds its position above its sign. A sort of keys is then stable
-// wherever that shows. A slice that is too long for this gives every zero position 0.
+// the zeros, and a zero's key holds its position above a bit that is set for +0. A sort of keys is
+// then stable wherever that shows. A slice that is too long for this gives every zero position 0.
 struct QuantileKey {
   // As many positions as fit where float32 has its NaNs.
   static constexpr int64_t kMostPositions = 1 << 21;
@@ -74,7 +74,7 @@ struct QuantileKey {
     const Key sign = bits >> kSignPlace;
     const Key magnitude = bits & ((Key{1} << kSignPlace) - 1);
     const Key of_number = sign != 0 ? Key{0} - magnitude : static_cast<Key>(room) + magnitude;
-    const Key of_float = first_zero + (magnitude == 0 ? 2 * position + sign : of_number);
+    const Key of_float = first_zero + (magnitude == 0 ? 2 * position + (sign ^ 1) : of_number);
     const Key of_integer =
         (sizeof(Bits) == 1 && type == DType::kBool && bits > 1 ? 1 : bits) ^ first_zero;
     // Only the keys of floats have room.
@@ -86,7 +86,7 @@ struct QuantileKey {
     if (!is_float(type)) return key ^ zero;
     if (key < zero) return sign_bit(type) | (zero - key);
     if (key - zero > room) return key - zero - room;
-    return ((key - zero) & 1) != 0 ? sign_bit(type) : 0;
+    return ((zero + room - key) & 1) != 0 ? sign_bit(type) : 0;
   }
 
   DType type;

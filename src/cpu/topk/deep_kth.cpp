@@ -66,11 +66,9 @@ void DeepKth::restore_bits(const Offsets<4>& row) const {
   const DType dtype = task_.ranking.dtype;
   const auto magnitude = static_cast<Bits>(is_float(dtype) ? sign_bit(dtype) - 1 : UINT64_MAX);
   const auto most = static_cast<Bits>(is_float(dtype) ? infinity_bits(dtype) : 0);
-  const auto is_on_top = [=](const std::byte* element) {
-    return static_cast<Bits>(load<Bits>(element) & magnitude) > most;
-  };
+  const auto is_on_top = [=](Bits bits) { return static_cast<Bits>(bits & magnitude) > most; };
   std::byte* out = task_.values + row[kValues];
-  if (!is_on_top(out)) return;
+  if (!is_on_top(load<Bits>(out))) return;
 
   const int64_t length = task_.line.extent;
   const int64_t stride = task_.line.stride[0];
@@ -80,21 +78,17 @@ void DeepKth::restore_bits(const Offsets<4>& row) const {
   const auto first_of = [&](int64_t passed, int64_t count) {
     return task_.x + row[kX] + (forwards ? passed : length - passed - count) * stride;
   };
+  constexpr int64_t kBlock = 128;
   int64_t passed = 0;
-  for (const int64_t count : {int64_t{128}, int64_t{1}}) {
-    for (; passed + count < length; passed += count) {
-      const std::byte* first = first_of(passed, count);
-      uint8_t found = 0;
-      // The compiler gives the first loop vectors.
-      if (stride == sizeof(Bits)) {
-        for (int64_t i = 0; i < count; ++i) found += is_on_top(first + i * sizeof(Bits));
-      } else {
-        for (int64_t i = 0; i < count; ++i) found += is_on_top(first + i * stride);
-      }
-      if (found >= wanted) break;
-      wanted -= found;
-    }
+  for (; stride == sizeof(Bits) && passed + kBlock < length; passed += kBlock) {
+    const auto* block = reinterpret_cast<const Bits*>(first_of(passed, kBlock));
+    Bits found = 0;
+    for (int64_t i = 0; i < kBlock; ++i) found += is_on_top(block[i]) ? 1 : 0;
+    if (static_cast<int64_t>(found) >= wanted) break;
+    wanted -= found;
   }
+  while (passed + 1 < length && (wanted -= is_on_top(load<Bits>(first_of(passed, 1))) ? 1 : 0) > 0)
+    ++passed;
   store(out, load<Bits>(first_of(passed, 1)));
 }
 

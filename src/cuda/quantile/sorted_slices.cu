@@ -1,8 +1,8 @@
 // Very many quantiles of slices that do not fit shared memory: each is sorted as pairs of a key and
 // a place.
 //
-// A place holds the element's position above its sign, so the two zeros can share a key and keep
-// their order. The places of absent elements come after all others.
+// A place holds the element's position above the bit that tells the zeros apart, so the two zeros
+// can share a key and keep their order. The places of absent elements come after all others.
 #include "cuda/quantile/slices.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/numbers.cuh"
@@ -51,10 +51,10 @@ struct ListQuantileKeys : SortedBatch {
           slices.start(first + slice), begin, end, kThreads,
           [&](int64_t position, Raw raw, bool is_allowed) {
             const uint64_t own = key.encode<Key>(raw, 0);
-            const int sign = has_floats && own == key.zero + 1 ? 1 : 0;
+            const int zero_bit = has_floats && own == key.zero + 1 ? 1 : 0;
             const bool is_absent = !is_allowed || (has_floats && slices.skipna && own == highest);
-            pairs.put(slice * slices.length + position, is_absent ? highest : own - sign,
-                      2 * position + (is_absent ? first_absent_place() : sign));
+            pairs.put(slice * slices.length + position, is_absent ? highest : own - zero_bit,
+                      2 * position + (is_absent ? first_absent_place() : zero_bit));
           });
     });
   }

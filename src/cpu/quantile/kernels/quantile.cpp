@@ -56,11 +56,27 @@ class Keys {
     return hn::IfThenElse(allowed, keys, all(UINT64_MAX));
   }
 
+  // A whole vector with no mask, for keys without positions. It counts the NaNs.
+  HWY_INLINE V encode_plain(const std::byte* x, V& nans) const {
+    const auto elements = load_vector(Elements(), x);
+    if constexpr (kIsFloat) {
+      const auto bits = extend(Signed(), hn::BitCast(hn::RebindToSigned<Elements>(), elements));
+      const auto magnitude = hn::And(bits, hn::Set(Signed(), hwy::SignMask<Bits>() - 1));
+      const auto is_nan = hn::RebindMask(D(), hn::Gt(magnitude, hn::BitCast(Signed(), zero_)));
+      const auto steps = hn::Xor(magnitude, hn::BroadcastSignBit(bits));
+      nans = plus_one_if(D(), is_nan, nans);
+      return hn::Or(hn::Add(last_zero_, hn::BitCast(D(), steps)), hn::VecFromMask(D(), is_nan));
+    } else {
+      V ignored = nans;
+      return encode_present(elements, zero_, ignored);
+    }
+  }
+
   // The key of all ones gives `missing` if it is no element's.
   HWY_INLINE void decode(V keys, V missing, std::byte* to) const {
     V bits = hn::Xor(keys, zero_);
     if constexpr (kIsFloat) {
-      const V zeros = hn::ShiftLeft<8 * kSize - 1>(hn::And(hn::Sub(keys, zero_), all(1)));
+      const V zeros = hn::ShiftLeft<8 * kSize - 1>(hn::And(hn::Sub(last_zero_, keys), all(1)));
       bits = hn::IfThenElse(hn::Gt(keys, last_zero_), hn::Sub(keys, last_zero_), zeros);
       bits = hn::IfThenElse(hn::Lt(keys, zero_),
                             hn::Or(hn::Sub(zero_, keys), all(hwy::SignMask<Bits>())), bits);
@@ -82,7 +98,8 @@ class Keys {
       const auto is_negative = hn::RebindMask(D(), hn::IsNegative(hn::BitCast(Signed(), bits)));
       const auto is_nan = hn::RebindMask(
           D(), hn::Gt(hn::BitCast(Signed(), magnitude), hn::BitCast(Signed(), zero_)));
-      const V zeros = hn::Add(hn::Add(zero_, tags), hn::ShiftRight<8 * sizeof(Key) - 1>(bits));
+      const V zeros =
+          hn::Add(hn::Add(zero_, tags), hn::ShiftRight<8 * sizeof(Key) - 1>(hn::Not(bits)));
       V keys =
           hn::IfThenElse(is_negative, hn::Sub(zero_, magnitude), hn::Add(last_zero_, magnitude));
       keys = hn::IfThenElse(hn::Eq(magnitude, hn::Zero(D())), zeros, keys);
@@ -135,45 +152,73 @@ int64_t encode_along(const Encoding& encoding, const MaskedRows& row, int64_t co
                               });
 }
 
-template <class Keys>
-BandCounts encode_in_bands(const Encoding& encoding, const MaskedRows& row, int64_t count,
-                           const KeyBands& bands, std::byte* out) {
+// For up to kMost bands.
+template <class Keys, int kMost>
+BandCounts encode_in_few_bands(const Encoding& encoding, const MaskedRows& row, int64_t count,
+                               const KeyBands& bands, std::byte* out) {
   using D = typename Keys::D;
   using V = typename Keys::V;
+  // With the top bit flipped on both sides, a signed comparison orders the keys.
+  const auto flipped = [](V keys) HWY_ATTR {
+    return hn::BitCast(typename Keys::Signed(),
+                       hn::Xor(keys, Keys::all(hwy::SignMask<typename Keys::Key>())));
+  };
   const int band_count = bands.count;
-  V low[KeyBands::kMost];
-  V end[KeyBands::kMost];
-  V below[KeyBands::kMost];
+  hn::Vec<typename Keys::Signed> low[kMost];
+  hn::Vec<typename Keys::Signed> end[kMost];
+  V below[kMost];
 #pragma GCC unroll 16
-  for (int band = 0; band < KeyBands::kMost; ++band) {
-    low[band] = Keys::all(bands.low[band]);
-    end[band] = Keys::all(bands.end[band]);
+  for (int band = 0; band < kMost; ++band) {
+    low[band] = flipped(Keys::all(bands.low[band]));
+    end[band] = flipped(Keys::all(bands.end[band]));
     below[band] = hn::Zero(D());
   }
   int64_t inside = 0;
-  BandCounts counts{};
-  counts.present = for_keys_along<Keys>(encoding, row, count, 0, [&](V keys) HWY_ATTR {
-    const auto in_band = [&](int band) HWY_ATTR {
-      const auto is_below = hn::Lt(keys, end[band]);
+  const auto take = [&](V keys) HWY_ATTR __attribute__((always_inline)) {
+    const auto in_band = [&, own = flipped(keys)](int band) HWY_ATTR {
+      const auto is_below = hn::RebindMask(D(), hn::Lt(own, end[band]));
       below[band] = plus_one_if(D(), is_below, below[band]);
-      return hn::MaskedGe(is_below, keys, low[band]);
+      return hn::AndNot(hn::RebindMask(D(), hn::Lt(own, low[band])), is_below);
     };
     auto is_inside = in_band(0);
 #pragma GCC unroll 16
-    for (int band = 1; band < KeyBands::kMost; ++band) {
+    for (int band = 1; band < kMost; ++band) {
       if (band == band_count) break;
       is_inside = hn::Or(is_inside, in_band(band));
     }
     store_vector(D(), hn::Compress(keys, is_inside), out + inside * sizeof(typename Keys::Key));
     inside += hn::CountTrue(D(), is_inside);
-  });
-  counts.inside = inside;
+  };
+
+  const Keys keys(encoding.key);
+  const int64_t plain = row.where == nullptr ? count / kLanes<D> * kLanes<D> : 0;
+  const std::byte* x = row.x;
+  V nan_counts = hn::Zero(D());
+#pragma GCC unroll 2
+  for (const std::byte* last = x + plain * Keys::kSize; x != last; x += kLanes<D> * Keys::kSize) {
+    prefetch(x, kStreamLead);
+    take(keys.encode_plain(x, nan_counts));
+  }
+  const auto nans = static_cast<int64_t>(hn::ReduceSum(D(), nan_counts));
+  const int64_t others =
+      for_keys_along<Keys>(encoding, {x, row.where, 0, 0}, count - plain, 0, take);
+  const bool is_spoiled = others < 0 || (nans > 0 && !encoding.skipna);
+  BandCounts counts{is_spoiled ? -1 : plain - nans + others, inside, {}};
 #pragma GCC unroll 16
-  for (int band = 0; band < KeyBands::kMost; ++band) {
+  for (int band = 0; band < kMost; ++band) {
     if (band < band_count)
       counts.below_ends[band] = static_cast<int64_t>(hn::ReduceSum(D(), below[band]));
   }
   return counts;
+}
+
+// One band is usual, and then all stays in registers.
+template <class Keys>
+BandCounts encode_in_bands(const Encoding& encoding, const MaskedRows& row, int64_t count,
+                           const KeyBands& bands, std::byte* out) {
+  return (bands.count == 1
+              ? encode_in_few_bands<Keys, 1>
+              : encode_in_few_bands<Keys, KeyBands::kMost>)(encoding, row, count, bands, out);
 }
 
 template <class Keys>
