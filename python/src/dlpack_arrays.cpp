@@ -3,7 +3,6 @@
 #include <array>
 #include <type_traits>
 
-#include "element_types.hpp"
 #include "views.hpp"
 
 namespace strida::python::dlpack {
@@ -153,8 +152,7 @@ nb::object offer(const strida_tensor& view, std::shared_ptr<void> owner) {
     return is_versioned ? capsule_of<DLManagedTensorVersioned>(array)
                         : capsule_of<DLManagedTensor>(array);
   });
-  return framework_helper("Producer")(capsule, nb::make_tuple(view.device.type, view.device.id),
-                                      kElementTypes.at(find_type(view.dtype)).name);
+  return framework_helper("Producer")(capsule, nb::make_tuple(view.device.type, view.device.id));
 }
 
 }  // namespace strida::python::dlpack

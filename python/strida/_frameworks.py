@@ -6,6 +6,7 @@
 import contextlib
 import dataclasses
 import functools
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -41,7 +42,6 @@ class Producer:
 
     capsule: Callable[[bool], Any]  # takes whether the consumer knows DLPack 1
     device: tuple[int, int]
-    dtype: str
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.device
@@ -50,42 +50,37 @@ class Producer:
         return self.capsule(max_version is not None and max_version[0] >= 1)
 
 
-def _refuse_wrapping(producer: Producer, op: str) -> None:
+def _import_into_jax(producer: Producer, beside: Any, op: str) -> Any:
     """Outside its x64 mode JAX narrows 64-bit integers, whatever they hold."""
-    import jax
-
-    narrow = jax.dtypes.canonicalize_dtype(producer.dtype)
-    if narrow == producer.dtype:
-        return
-    if producer.device[0] == _CPU:
-        wide = np.from_dlpack(producer)
-    else:
-        with jax.enable_x64():
-            wide = np.asarray(jax.numpy.from_dlpack(producer))
-    limits = np.iinfo(narrow)
-    for extreme in int(wide.min(initial=0)), int(wide.max(initial=0)):
-        if not limits.min <= extreme <= limits.max:
-            raise ValueError(
-                f"{op}: expected a result that fits JAX's {narrow}, got {extreme}; turn on "
-                "jax_enable_x64"
-            )
+    jax = importlib.import_module("jax")
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64():
+        wide = jax.numpy.from_dlpack(producer)
+    narrow = jax.dtypes.canonicalize_dtype(wide.dtype)
+    if narrow != wide.dtype and narrow.kind in "iu":
+        values, limits = np.asarray(wide), np.iinfo(narrow)
+        for extreme in int(values.min(initial=0)), int(values.max(initial=0)):
+            if not limits.min <= extreme <= limits.max:
+                raise ValueError(
+                    f"{op}: expected a result that fits JAX's {narrow}, got {extreme}; turn on "
+                    "jax_enable_x64"
+                )
+    if producer.device[0] == _CPU and not getattr(beside, "committed", True):
+        return jax.device_put(np.asarray(wide))  # Only what NumPy gives is left free to move.
+    return _moved_beside(jax.numpy.asarray(wide, narrow), beside)
 
 
-def import_beside(producer: Producer, beside: Any, op: str) -> Any:
-    """The producer's data as an array of the other's framework, on the other's device.
-
-    DLPack knows one CPU, where a framework may show several devices, as JAX can.
-    """
-    if _is_jax(beside) and producer.dtype in ("int64", "uint64"):
-        _refuse_wrapping(producer, op)
-    array = _namespace_of(beside).from_dlpack(producer)
-    if _is_jax(beside) and producer.device[0] == _CPU and not getattr(beside, "committed", True):
-        import jax
-
-        return jax.device_put(np.asarray(array))  # Only what NumPy gives is left free to move.
+def _moved_beside(array: Any, beside: Any) -> Any:
+    """DLPack knows one CPU, where a framework may show several devices, as JAX can."""
     if hasattr(array, "to_device") and array.device != getattr(beside, "device", array.device):
         return array.to_device(beside.device)
     return array
+
+
+def import_beside(producer: Producer, beside: Any, op: str) -> Any:
+    """The producer's data as an array of the other's framework, on the other's device."""
+    if _is_jax(beside):
+        return _import_into_jax(producer, beside, op)
+    return _moved_beside(_namespace_of(beside).from_dlpack(producer), beside)
 
 
 def is_immutable(array: Any) -> bool:

@@ -45,7 +45,9 @@ def test_placement_and_narrowing():
         for result in strida.sum(free), strida.max(free.astype("bfloat16")), *strida.topk(free, 1):
             assert not result.committed
             assert (result + jax.device_put(1, second)).device == second
-        assert strida.sum(jax.device_put(free, jax.devices()[0])).committed
+        bound = strida.sum(jax.device_put(free, jax.devices()[0]))
+        assert bound.committed and bound.dtype == strida.sum(free).dtype == "int32"
+        assert strida.mean(free).dtype == "float32"
 
         mesh = jax.sharding.Mesh(np.array(jax.devices()), "x")
         for spec in jax.sharding.PartitionSpec("x"), jax.sharding.PartitionSpec():
