@@ -73,7 +73,7 @@ def _categories(column: Any) -> Parts:
 
 
 def _pandas_column(column: Any) -> Parts:
-    return (np.asarray(column), None) if isinstance(column.dtype, np.dtype) else split(column.array)
+    return (column.to_numpy(), None) if isinstance(column.dtype, np.dtype) else split(column.array)
 
 
 def _joined_masks(parts: Sequence[Parts]) -> Mask | None:
@@ -98,7 +98,7 @@ def _table(columns: Iterable[Any]) -> Parts:
 def _frame(frame: Any) -> Parts:
     types = set(frame.dtypes)
     if len(types) <= 1 and all(isinstance(dtype, np.dtype) for dtype in types):
-        return np.asarray(frame), None
+        return frame.to_numpy(), None
     return _table(column for _, column in frame.items())
 
 
@@ -124,6 +124,8 @@ _SPLITTERS: dict[str, Splitter] = {
     "astropy.NDData": lambda image: _without(image.data, image.mask),
     "dask.Array": lambda lazy: _converted(lazy.compute()),
     "dask.FrameBase": lambda lazy: split(lazy.compute()),
+    "netCDF4._Variable": lambda of_several_files: split(of_several_files[:]),
+    "pint.PlainQuantity": lambda quantity: (np.asarray(quantity), split(quantity.magnitude)[1]),
     "xarray.DataArray": _holder,
     "xarray.Variable": _holder,
     "pandas.NAType": _absent_number,

@@ -6,6 +6,7 @@ import itertools
 import netCDF4
 import numpy as np
 import pandas as pd
+import pint
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -53,7 +54,9 @@ ANY_RANK = {
     "nddata": lambda data, absent: NDData(data, mask=absent),
     "netcdf": netcdf_variable,
     "dask": lambda data, absent: da.from_array(np.ma.array(data, mask=absent), 2),
-    "xarray": lambda data, absent: xr.DataArray(da.from_array(np.ma.array(data, mask=absent))),
+    "xarray": lambda data, absent: xr.DataArray(
+        da.from_array(data).map_blocks(lambda chunk: np.ma.array(chunk, mask=absent), meta=data)
+    ),
 }
 COLUMNS = ANY_RANK | {
     "astropy column": lambda data, absent: MaskedColumn(data, mask=absent),
@@ -193,6 +196,21 @@ def test_frames_of_several_types():
     with pytest.raises(TypeError, match="object"):
         strida.sum(frame.assign(name=["a", "b"]))
     assert np.isnan(strida.mean(pa.nulls(2)))
+
+
+@pytest.mark.filterwarnings("ignore::pint.UnitStrippedWarning")
+def test_a_masked_array_with_units():
+    assert strida.mean(pint.Quantity(np.ma.array(DATA[0], mask=LAST), "m")) == 1.5
+
+
+def test_a_variable_of_several_netcdf_files(tmp_path):
+    paths = [tmp_path / f"{row}.nc" for row in range(2)]
+    for path, row in zip(paths, np.ma.array(DATA, mask=ABSENT), strict=True):
+        with netCDF4.Dataset(path, "w", format="NETCDF3_CLASSIC") as file:
+            file.createDimension("time", None)
+            file.createVariable("v", "f8", ["time"], fill_value=-9999)[:] = row
+    with netCDF4.MFDataset(paths) as files:
+        assert strida.mean(files["v"]) == 3.75
 
 
 def test_columns_of_arrays():
