@@ -66,6 +66,9 @@ bool to_flag(nb::handle value) {
 int64_t to_integer(nb::handle value, const Argument& argument) {
   static_assert(sizeof(Py_ssize_t) == sizeof(int64_t));
   if (PyBool_Check(value.ptr())) argument.refuse_type("an integer", value);
+  if (!PyLong_Check(value.ptr()) && nb::hasattr(value.type(), "mask")) {
+    helper("whole")(value, argument.str());
+  }
   const Py_ssize_t result = PyNumber_AsSsize_t(value.ptr(), nullptr);
   if (result == -1 && PyErr_Occurred() != nullptr) {
     if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();

@@ -280,7 +280,9 @@ strida_tensor Call::borrow_any(nb::handle object, ArrayType type, Access access,
   if (is_aligned(view) || !is_host(view.device) || find_type(view.dtype) == kElementTypes.size()) {
     return view;
   }
-  strida_tensor aligned = borrow_numpy(keep(numpy::wrap(view)), access, argument);
+  const nb::handle opaque = keep(numpy::wrap(view));
+  const nb::handle copy = stand_in(opaque, helper("native_copy")(opaque), access);
+  strida_tensor aligned = numpy::view(copy, arena_, argument).value();
   aligned.dtype = view.dtype;
   return aligned;
 }

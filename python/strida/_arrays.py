@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from strida import _masked
+from strida._masked import is_container, whole
 from strida._packages import lineage
 
 # Reasoned: a copy of this size stays in the last cache, and dwarfs the cost of a call.
@@ -31,7 +31,7 @@ class Kind(enum.IntEnum):
 
 
 def kind_of(cls: Any) -> int:
-    if _masked.is_container(cls):
+    if is_container(cls):
         return Kind.CONTAINER.value
     if issubclass(cls, np.generic):
         return Kind.PLAIN.value
@@ -101,7 +101,7 @@ def unpack_numbers(values: Any, size: int, where: str) -> tuple[list[Any], NDArr
 def to_numpy(value: Any, where: str) -> NDArray[Any]:
     """The caller has looked for containers inside a list."""
     if not isinstance(value, (list, tuple)):
-        value = _masked.whole(value, where)
+        value = whole(value, where)
     try:
         array = np.asarray(value)
     except ValueError as error:

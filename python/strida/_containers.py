@@ -92,7 +92,7 @@ def unwrap(op: str, call: Call) -> Call:
             data = convert(value, where)
         if _core.holds_container(data):  # in a mapping, which only `index` may be
             raise TypeError(f"{where}: expected an array, got {type(value).__name__}")
-        goes_to_device = name not in (*_LEADERS, "flat") and convert is whole
+        goes_to_device = name not in (*_LEADERS, "flat", "scale") and convert is whole
         plain[name] = _host_data(data) if goes_to_device else data
     if masks:
         plain["where"] = _host_data(_joined(op, plain, masks))

@@ -44,6 +44,8 @@ def _in_own_unit(value: Any, kind: str) -> NDArray[Any]:
     if given.dtype.kind != "U":
         return given
     text = np.array([_TRAILING_ZEROS.sub(r"\1", each) for each in given.flat], str)
+    if kind == "m":  # NumPy would saturate.
+        np.array([int(each) for each in text if each.lstrip("+-").isdigit()], np.int64)
     times = text.astype(kind)
     if kind == "M" and not _are_equal(times.astype("M8[s]"), text.astype("M8[s]")):
         raise OverflowError

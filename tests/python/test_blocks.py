@@ -5,7 +5,7 @@ import pytest
 
 import strida
 from strida import _arrays
-from support import assert_same_bits, packed, peak_bytes
+from support import assert_same_bits, packed, peak_bytes, torch
 
 RANDOM = np.random.default_rng(0)
 SHAPE = (13, 7, 150)
@@ -102,6 +102,11 @@ def test_out_and_errors(small_blocks):
         strida.group_reduce(x, np.arange(13), 12)
     strida.median(x[:, ::-1], 0, out=x[0])
     assert_same_bits(x[0], strida.median(VALUES[:, ::-1], 0))
+
+
+def test_an_unaligned_tensor_beside_numpy_arrays(small_blocks):
+    tile = torch.frombuffer(bytearray(4001), dtype=torch.float32, offset=1)
+    assert strida.topk_update(np.ones(1, np.float32), np.full(1, -1), tile).indices == 0
 
 
 @pytest.mark.parametrize(("dtype", "offset"), [(">f4", 0), ("<f4", 1)])

@@ -249,6 +249,8 @@ def test_bad_masks_and_lists():
     with pytest.raises(TypeError, match="sum: x: expected an array, got dict"):
         strida.sum({0: x})
     assert strida.mesh_take(DATA, collections.ChainMap({0: pd.Series([1])})).shape == (1, 3)
+    with pytest.raises(TypeError, match=r"topk: k: expected .* masked"):
+        strida.topk(DATA, Masked([1, 2], [False, True])[1])
     endless = [1]
     endless.append(endless)
     with pytest.raises(ValueError, match="levels"):

@@ -103,6 +103,7 @@ def test_each_of_several_times_is_converted_from_its_own_unit():
             ValueError,
             "fit",
         ),
+        (lambda x: strida.mesh_set(x.view("m8[s]"), {}, str(2**64)), ValueError, "fit"),
         (lambda x: strida.max(MIXED_UNITS), ValueError, "fit"),
         (lambda x: strida.max([MIXED_UNITS[:1], MIXED_UNITS[1:]]), ValueError, "fit"),
         (lambda x: strida.flatten([x, MIXED_UNITS]), ValueError, "fit"),
