@@ -74,12 +74,12 @@ class _Draw(LogitsProcessor):
             return
         self._watermark = build(do_sample=False)
         columns = [torch.as_tensor(v, dtype=torch.float64).cpu() for v in self._settings.values()]
-        rows = torch.stack(torch.broadcast_tensors(*columns), -1).view(-1, len(columns))
-        for temperature, top_k, top_p, min_p in rows.tolist():
+        rows = torch.stack(torch.broadcast_tensors(*columns), -1)
+        for temperature, top_k, top_p, min_p in rows.view(-1, len(columns)).tolist():
             cuts = {"top_k": max(int(top_k), 0), "top_p": top_p, "min_p": min_p or None}
             heat = {"do_sample": temperature != 0, "temperature": temperature}
             self._warpers.append(build(**cuts, **heat, watermarking_config=None))
-        self._settings = {"temperature": (columns[0] != 0).float().to(input_ids.device)}
+        self._settings = {"temperature": (rows[..., 0] != 0).float().to(input_ids.device)}
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         if self.prompt_length is None:

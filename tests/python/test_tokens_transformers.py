@@ -21,7 +21,10 @@ def model():
     torch.manual_seed(0)
     sizes = {"vocab_size": 80, "n_embd": 16, "n_layer": 1, "n_head": 2, "initializer_range": 0.3}
     config = transformers.GPT2Config(**sizes, bos_token_id=None, eos_token_id=None)
-    return transformers.GPT2LMHeadModel(config).eval()
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # Others would only spin on so small a model.
+    yield transformers.GPT2LMHeadModel(config).eval()
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture
@@ -152,6 +155,8 @@ def test_each_row_keeps_its_own_settings_beside_other_warpers(model):
     both = generate(model, PROMPTS, temperature=heat, top_k=top_k, **options)
     assert torch.equal(both[0], model.generate(PROMPTS, **OPTIONS)[0])
     assert torch.equal(both[1], generate(model, PROMPTS, temperature=1.5, top_k=9, **options)[1])
+    with pytest.raises(ValueError, match="shape"):
+        generate(model, PROMPTS, top_k=top_k, num_return_sequences=2, **options)
 
 
 def test_a_prompt_with_its_own_seed_goes_on_alike_in_a_padded_batch(model):
@@ -229,6 +234,17 @@ def test_a_finished_row_needs_no_token(model, pad):
         assert generate(model, PROMPTS, **options, **ending)[0, 4:].tolist() == [7, *[pad] * 7]
     with pytest.raises(ValueError, match=r"rows \[0\] at step 1"):
         generate(model, PROMPTS, eos_token_id=99, **options)
+
+
+def test_an_encoder_and_a_decoder():
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 80, "d_model": 16, "d_ff": 16, "num_layers": 1, "num_heads": 2}
+    config = transformers.T5Config(**sizes, decoder_start_token_id=0)
+    model = transformers.T5ForConditionalGeneration(config).eval()
+    result = generate(model, PROMPTS, seed=3, top_k=0, min_new_tokens=8, **OPTIONS, **REPORTS)
+    for step, logits in enumerate(result.logits):
+        expected = strida.sample(logits, seed=3, step=step, where=torch.arange(80) != 1).ids
+        assert torch.equal(result.sequences[:, 1 + step], expected)
 
 
 def test_a_streamer_gets_every_token(model, tokenizer):
