@@ -31,7 +31,9 @@ def _serve(rank, count, rendezvous, pipe):
 
 class Ranks:
     def __init__(self, count, folder):
-        context = multiprocessing.get_context("spawn")
+        context = multiprocessing.get_context("forkserver")
+        # So that the ranks need not each import these, which takes longer than all the checks.
+        context.set_forkserver_preload(["strida.torch", "torch.distributed.fsdp"])
         self._pipes, self._processes = [], []
         for rank in range(count):
             ours, theirs = context.Pipe()
