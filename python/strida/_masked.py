@@ -6,7 +6,7 @@
 import array
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,8 +82,8 @@ def _joined_masks(parts: Sequence[Parts]) -> Mask | None:
     return np.array([np.ones(np.shape(d), bool) if p is None else p for d, p in parts])
 
 
-def _table(columns: Iterable[Any]) -> Parts:
-    """Each column is contiguous, as in pandas's own conversion."""
+def _table(columns: Iterable[Any], order: Literal["C", "F"] = "F") -> Parts:
+    """`order` is that of the package's own conversion, since the last bits of a sum follow it."""
     parts = [split(column) for column in columns]
     present = _joined_masks(parts)
     table = np.array([data for data, _ in parts])
@@ -92,7 +92,7 @@ def _table(columns: Iterable[Any]) -> Parts:
             is_same = np.array_equal(row.astype(data.dtype), data, equal_nan=True)
             if data.dtype.kind != table.dtype.kind or not is_same:
                 raise ValueError(f"expected columns that fit {table.dtype}, got some that do not")
-    return table.T, None if present is None else present.T
+    return np.asarray(table.T, order=order), None if present is None else present.T
 
 
 def _frame(frame: Any) -> Parts:
@@ -138,8 +138,8 @@ _SPLITTERS: dict[str, Splitter] = {
     "pyarrow.Array": _arrow_column,
     "pyarrow.ChunkedArray": _arrow_column,
     "pyarrow.FixedShapeTensorArray": _arrow_tensors,
-    "pyarrow.Table": lambda table: _table(table.columns),
-    "pyarrow.RecordBatch": lambda table: _table(table.columns),
+    "pyarrow.Table": lambda table: _table(table.columns, "C"),
+    "pyarrow.RecordBatch": lambda table: _table(table.columns, "C"),
     "polars.Series": _polars_column,
     "polars.DataFrame": lambda table: _table(table.get_columns()),
 }

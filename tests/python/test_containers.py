@@ -213,6 +213,14 @@ def test_a_variable_of_several_netcdf_files(tmp_path):
         assert strida.mean(files["v"]) == 3.75
 
 
+@pytest.mark.parametrize("table", [pd.DataFrame, pa.table, pl.DataFrame])
+def test_a_table_without_gaps_has_the_bits_of_its_own_conversion(table):
+    values = np.random.default_rng(0).standard_normal((3, 1500))
+    x = table({"a": values[0], "b": values[1].astype(np.float32), "c": values[2]})
+    assert_same_bits(strida.var(x), strida.var(np.asarray(x)))
+    assert_same_bits(strida.sum(x), strida.sum(np.asarray(x)))
+
+
 def test_columns_of_arrays():
     tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(DATA.reshape(2, 3, 1))
     assert strida.max(tensors, 0).tolist() == [[4], [2], [1000]]
