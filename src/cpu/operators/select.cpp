@@ -51,10 +51,7 @@ void empty_slots(const SelectTask& task, const Tile<4>& tile) {
   const int64_t value_step = task.winner_stride[Destination::kValues];
   const int64_t index_step = task.winner_stride[Destination::kIndices];
   for (int64_t row = 0; row < tile.axis.extent; ++row) {
-    Offsets<4> at{};
-    for (const int tensor : {kValues, kIndices}) {
-      at[tensor] = tile.start[tensor] + row * tile.axis.stride[tensor];
-    }
+    const Offsets<4> at = tile.at(row);
     std::byte* values = task.values + at[kValues];
     std::byte* indices = task.indices + at[kIndices];
     if (task.selection == Selection::kSorted && !is_nan(values + (task.k - 1) * value_step))

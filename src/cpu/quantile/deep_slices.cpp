@@ -121,28 +121,23 @@ void DeepSlices::pass(const Tile<3>& tile, const Searches& searches, int number)
   for_open([&](RankSearch& search, int64_t /*slice*/) { search.end_pass(searches.spare_pool); });
 }
 
-// The search puts one kind of zero before the other. This walks the slice by position, and gives
-// each rank among the zeros the kind that it finds there.
+// Gives each rank among the zeros the kind that lies there by position.
 void DeepSlices::order_zeros(const Offsets<3>& slice, const RankSearch& search,
                              const Worker& own) const {
   int64_t rank = search.start_of_mixed_zeros();
   if (rank < 0) return;
-  const SliceReader reader(problem_, SliceReader::Order::kByPosition);
   const uint64_t zero = encoding_.key.zero;
-  const KeyBands zeros{1, {zero}, {zero + 2}};
   const int64_t* ranks = search.ranks();
   int64_t next = std::lower_bound(ranks, ranks + search.rank_count(), rank) - ranks;
   const auto is_wanted = [&] {
     return next < search.rank_count() && search.found()[next] - zero < 2;
   };
-  for (int64_t first = 0; first < problem_.length && is_wanted(); first += chunk_) {
-    const int64_t read = std::min(chunk_, problem_.length - first);
-    const MaskedRows row = reader.along({slice, {1, {}}}, first, read, own.staging);
-    const int64_t count = kernels_.encode_in_bands(encoding_, row, read, zeros, own.keys).inside;
+  for_zeros_in_order(problem_, slice, chunk_, own.staging, own.keys, [&](int64_t count) {
     for (; is_wanted() && ranks[next] < rank + count; ++next)
       search.found()[next] = key_at(own.keys, setup_.key_size, ranks[next] - rank);
     rank += count;
-  }
+    return is_wanted();
+  });
 }
 
 void DeepSlices::serve(const Tile<3>& tile, int number) const {
@@ -151,12 +146,12 @@ void DeepSlices::serve(const Tile<3>& tile, int number) const {
   const Worker own = worker(number);
   RankSearch* const end = searches.each + tile.axis.extent;
   for (int64_t slice = 0; slice < tile.axis.extent; ++slice)
-    start(slice_of(tile, slice), searches.each[slice], own);
+    start(tile.at(slice), searches.each[slice], own);
   while (!std::all_of(searches.each, end, [](const RankSearch& one) { return one.is_done(); }))
     pass(tile, searches, number);
   for (int64_t slice = 0; slice < tile.axis.extent; ++slice) {
     const RankSearch& search = searches.each[slice];
-    const Offsets<3> at = slice_of(tile, slice);
+    const Offsets<3> at = tile.at(slice);
     order_zeros(at, search, own);
     const bool is_nan =
         ranks_nans_ && is_float(problem_.input) && search.found()[0] == search.highest_key();

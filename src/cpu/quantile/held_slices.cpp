@@ -47,7 +47,7 @@ void HeldSlices::run() const {
         const int64_t count = kernels_.encode_along(encoding, rows.from_row(slice), length, keys);
         sorting.find_ranks(keys, spare, length, ranks, quantiles_.list_ranks(count, ranks), found);
         quantiles_.write(encoding.key, count, ranks, found,
-                         problem_.out + slice_of(tile, slice)[QuantileProblem::kOut]);
+                         problem_.out + tile.at(slice)[QuantileProblem::kOut]);
       }
     }
   });

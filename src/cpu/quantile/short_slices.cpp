@@ -123,7 +123,7 @@ void ShortSlices::run() const {
                             std::min(Neighbours::kMost, width - first)};
         for (int64_t panel = 0; panel * lanes < panels.width; ++panel)
           sort(panels.keys + panel * panel_pitch_, problem_.length, ahead);
-        std::byte* out = problem_.out + slice_of(tile, first)[kOut];
+        std::byte* out = problem_.out + tile.at(first)[kOut];
         for (int64_t q = 0; q < problem_.q_count; ++q)
           write(panels, problem_.q_at(q), out + q * problem_.q_stride, tile.axis.stride[kOut]);
       }

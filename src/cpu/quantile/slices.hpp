@@ -69,6 +69,25 @@ class SliceReader {
   Offsets<2> start_;
 };
 
+// Keys without positions put one kind of zero before the other. This walks a slice by position, and
+// calls take(count) for each chunk with its zeros' keys in `keys`, for as long as that returns
+// true.
+template <class Take>
+void for_zeros_in_order(const QuantileProblem& problem, const Offsets<3>& slice, int64_t chunk,
+                        const SliceReader::Staging& staging, std::byte* keys, Take take) {
+  const SliceReader reader(problem, SliceReader::Order::kByPosition);
+  const Encoding encoding{QuantileKey::of(problem.input, 1), problem.skipna};
+  const KeyBands zeros{1, {encoding.key.zero}, {encoding.key.zero + 2}};
+  const auto encode = quantile_kernels(problem.input, false).encode_in_bands;
+  for (int64_t first = 0; first < problem.length; first += chunk) {
+    const int64_t count = std::min(chunk, problem.length - first);
+    if (!take(encode(encoding, reader.along({slice, {1, {}}}, first, count, staging), count, zeros,
+                     keys)
+                  .inside))
+      return;
+  }
+}
+
 // The problem's q in ascending order, so that a slice's ranks ascend too.
 class SortedQuantiles {
  public:
@@ -110,13 +129,6 @@ inline int64_t keys_below(const std::byte* keys, int64_t key_size, int64_t count
   };
   return key_size == 4 ? among(reinterpret_cast<const uint32_t*>(keys))
                        : among(reinterpret_cast<const uint64_t*>(keys));
-}
-
-// Where one slice of a tile starts.
-inline Offsets<3> slice_of(const Tile<3>& tile, int64_t slice) {
-  Offsets<3> start = tile.start;
-  for (int tensor = 0; tensor < 3; ++tensor) start[tensor] += slice * tile.axis.stride[tensor];
-  return start;
 }
 
 }  // namespace strida::cpu

@@ -47,7 +47,7 @@ int64_t SortedSlices::sort(const Offsets<3>& slice, std::byte* keys, const Worke
   return present;
 }
 
-// The sort puts one kind of zero before the other. If both occur, this writes them by position.
+// If both kinds of zero occur, this writes them in the order of their positions.
 void SortedSlices::order_zeros(const Offsets<3>& slice, std::byte* keys, const Worker& own) const {
   const int64_t size = kernels_.key_size;
   const uint64_t zero = encoding_.key.zero;
@@ -57,16 +57,11 @@ void SortedSlices::order_zeros(const Offsets<3>& slice, std::byte* keys, const W
   int64_t rank = count_below(zero);
   const int64_t end = count_below(zero + 2);
   if (rank == end || key_at(keys, size, rank) == key_at(keys, size, end - 1)) return;
-  const SliceReader reader(problem_, SliceReader::Order::kByPosition);
-  for (int64_t first = 0; first < problem_.length && rank < end; first += kLoneChunk) {
-    const int64_t read = std::min(kLoneChunk, problem_.length - first);
-    const MaskedRows row = reader.along({slice, {1, {}}}, first, read, own.staging);
-    const int64_t found =
-        kernels_.encode_in_bands(encoding_, row, read, {1, {zero}, {zero + 2}}, own.zeros).inside;
+  for_zeros_in_order(problem_, slice, kLoneChunk, own.staging, own.zeros, [&](int64_t found) {
     const int64_t count = std::min(found, end - rank);  // less only if the slice has changed
     std::memcpy(keys + rank * size, own.zeros, count * size);
-    rank += count;
-  }
+    return (rank += count) < end;
+  });
 }
 
 void SortedSlices::write(const Offsets<3>& slice, const std::byte* keys, int64_t present) const {

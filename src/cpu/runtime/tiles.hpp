@@ -9,6 +9,13 @@ namespace strida::cpu {
 
 template <int N>
 struct Tile {
+  // Where one of its members starts.
+  Offsets<N> at(int64_t member) const {
+    Offsets<N> offsets = start;
+    for (int tensor = 0; tensor < N; ++tensor) offsets[tensor] += member * axis.stride[tensor];
+    return offsets;
+  }
+
   Offsets<N> start;
   Axis<N> axis;
 };

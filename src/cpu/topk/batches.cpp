@@ -122,11 +122,6 @@ void BatchedSelection::select_padded(const Worker& worker, const Tile<4>& tile) 
                             ? canonical_nan_bits(dtype_)
                             : worst_bits(dtype_, task_.ranking.largest);
   const uint64_t padding = size == 8 ? last : UINT64_MAX / (2 * sign_bit(dtype_) - 1) * last;
-  const auto row_at = [&](int64_t row) {
-    Offsets<4> at = tile.start;
-    for (int tensor = 0; tensor < 4; ++tensor) at[tensor] += row * tile.axis.stride[tensor];
-    return at;
-  };
   copy_block({task_.x + tile.start[kX],
               worker.padded,
               {count, {tile.axis.stride[kX], length * size}},
@@ -134,7 +129,7 @@ void BatchedSelection::select_padded(const Worker& worker, const Tile<4>& tile) 
              dtype_);
 
   for (int64_t row = 0; row < count; ++row) {
-    std::byte* first = worker.padded + (row * length + task_.competing_length(row_at(row))) * size;
+    std::byte* first = worker.padded + (row * length + task_.competing_length(tile.at(row))) * size;
     std::byte* end = worker.padded + (row + 1) * length * size;
     for (; end - first >= 8; first += 8) std::memcpy(first, &padding, 8);
     for (; first < end; first += size) store_bits(first, dtype_, last);
@@ -146,8 +141,8 @@ void BatchedSelection::select_padded(const Worker& worker, const Tile<4>& tile) 
   write_winners(rows, worker.selector.select(rows, task_.k, task_.selection), dtype_, {},
                 destination(tile));
   for (int64_t row = 0; row < count; ++row) {
-    const int64_t filled = task_.competing_length(row_at(row));
-    if (filled < task_.k) task_.pad_row(row_at(row), filled);
+    const int64_t filled = task_.competing_length(tile.at(row));
+    if (filled < task_.k) task_.pad_row(tile.at(row), filled);
   }
 }
 

@@ -46,10 +46,9 @@ void FilteredSelection::run_whole(const RowFilter& filter, const FilteredTile& t
   Candidates* lists = filter.lists();
   for (int64_t first = 0; first < tile.axis.extent; first += plan_.together) {
     const FilteredTile group{
-        row_of(tile, first),
-        {std::min(plan_.together, tile.axis.extent - first), tile.axis.stride}};
+        tile.at(first), {std::min(plan_.together, tile.axis.extent - first), tile.axis.stride}};
     for (int64_t row = 0; row < group.axis.extent; ++row) {
-      lists[row].at = row_of(group, row);
+      lists[row].at = group.at(row);
       filter.ranker().start(lists[row]);
     }
     read(filter, group, 0, task_.line.extent);
@@ -79,7 +78,7 @@ void FilteredSelection::run_in_pieces(int axis) const {
   for (int64_t number = 0, place = 0; number < tiles.count(); ++number) {
     for (int64_t row = 0; row < tiles[number].axis.extent; ++row) {
       Candidates started(nullptr, dtype, 1, k);
-      started.at = row_of(tiles[number], row);
+      started.at = tiles[number].at(row);
       starter.ranker().start(started);
       for (int64_t piece = 0; piece < pieces_; ++piece, ++place) {
         std::byte* memory = piece_memory_ + place * Shortlist::bytes(dtype, 1, k);

@@ -76,7 +76,7 @@ MaskedSelector::MaskedSelector(Arena& arena, const Plan& plan)
 void MaskedSelector::apply_row_filters(const FilteredTile& tile) const {
   const int64_t length = task_.line.extent;
   for (int64_t row = 0; row < tile.axis.extent; ++row) {
-    const FilteredRow at = row_of(tile, row);
+    const FilteredRow at = tile.at(row);
     std::byte* mask = mask_ + row * length;
     for (int64_t first = 0; task_.filters.has_bitmask && first < length; first += 64) {
       const int64_t count = std::min<int64_t>(length - first, 64);
@@ -194,7 +194,7 @@ void MaskedBatches::select(MaskedSelector& selector, const FilteredTile& tile) c
                 task_.destination(unfiltered(tile.start), unfiltered(tile.axis.stride)));
   for (int64_t row = 0; row < tile.axis.extent; ++row) {
     if (!selector.may_have_absent(row)) continue;
-    const Offsets<4> at = unfiltered(row_of(tile, row));
+    const Offsets<4> at = unfiltered(tile.at(row));
     const Winners present = selector.present_winners(row);
     if (present.count > 0) {
       write_winners({task_.x + at[SelectTask::kX], {1, {}}, task_.line, nullptr}, present, dtype,

@@ -51,16 +51,8 @@ Ranking Ranking::for_position(DType dtype, bool largest) {
 }
 
 uint64_t Ranking::key_of(const std::byte* element) const {
-  switch (log_size_of(dtype)) {
-    case 0:
-      return key.encode(load<uint8_t>(element));
-    case 1:
-      return key.encode(load<uint16_t>(element));
-    case 2:
-      return key.encode(load<uint32_t>(element));
-    default:
-      return key.encode(load<uint64_t>(element));
-  }
+  return with_bits(dtype,
+                   [&]<class Bits>(Bits) -> uint64_t { return key.encode(load<Bits>(element)); });
 }
 
 bool SelectCapacity::uses_groups(int64_t length, int64_t k) {
@@ -121,7 +113,7 @@ Selector::Selector(Arena& arena, const Ranking& ranking, const SelectCapacity& c
   const int64_t k = capacity.k;
   const bool across = k <= SelectKernels::kMostAcross;
   kernel_scratch_ = arena.take(
-      std::max(SelectKernels::along_scratch(ranking.dtype, capacity.scores, k),
+      std::max(SelectKernels::along_scratch(ranking.dtype, capacity.scores),
                across ? SelectKernels::across_scratch(ranking.dtype, capacity.rows, k) : 0));
   staged_ = arena.take(capacity.staged_bytes + capacity.staged_bytes / 1024 * kCacheLine + kSlack);
   maxima_ = arena.take(capacity.groups ? capacity.scores * size_ + kSlack : 0);

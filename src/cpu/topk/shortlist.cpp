@@ -72,11 +72,10 @@ bool widen_positions(int64_t rows, const Winners& winners, const Origin& origin,
 
 void write_winners(const RowBatch& batch, const Winners& winners, DType dtype, const Origin& origin,
                    const Destination& destination) {
-  constexpr decltype(&write_values<uint8_t>) kWriteValues[] = {
-      &write_values<uint8_t>, &write_values<uint16_t>, &write_values<uint32_t>,
-      &write_values<uint64_t>};
   const int64_t rows = batch.rows.extent;
-  if (destination.values != nullptr) kWriteValues[log_size_of(dtype)](batch, winners, destination);
+  if (destination.values != nullptr) {
+    with_bits(dtype, [&]<class Bits>(Bits) { write_values<Bits>(batch, winners, destination); });
+  }
   if (destination.indices == nullptr || widen_positions(rows, winners, origin, destination)) return;
   if (destination.index_dtype == DType::kInt64) {
     write_indices<int64_t>(rows, winners, origin, destination);

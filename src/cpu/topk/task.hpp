@@ -57,14 +57,6 @@ struct SelectTask {
 using FilteredRow = Offsets<Filters::kTensors>;
 using FilteredTile = Tile<Filters::kTensors>;
 
-inline FilteredRow row_of(const FilteredTile& tile, int64_t row) {
-  FilteredRow at = tile.start;
-  for (int tensor = 0; tensor < Filters::kTensors; ++tensor) {
-    at[tensor] += row * tile.axis.stride[tensor];
-  }
-  return at;
-}
-
 // The offsets that a SelectTask knows.
 inline Offsets<4> unfiltered(const FilteredRow& at) { return {at[0], at[1], at[2], at[3]}; }
 
@@ -82,20 +74,5 @@ struct FilteredTask : SelectTask {
   bool updates = false;  // whether `values` and `indices` hold the best so far
   int64_t first_id = 0;
 };
-
-// Calls body with an unsigned integer as wide as the type.
-template <class Body>
-decltype(auto) with_bits(DType dtype, Body body) {
-  switch (log_size_of(dtype)) {
-    case 0:
-      return body(uint8_t{});
-    case 1:
-      return body(uint16_t{});
-    case 2:
-      return body(uint32_t{});
-    default:
-      return body(uint64_t{});
-  }
-}
 
 }  // namespace strida::cpu

@@ -5,6 +5,7 @@
 
 #include "cuda/mesh/claims.cuh"
 #include "cuda/runtime/launch.cuh"
+#include "cuda/sort/search.cuh"
 
 namespace strida::cuda::meshing {
 namespace {
@@ -90,13 +91,7 @@ struct MarkRuns {
 
   // The first slot in [low, high) whose key is at least `key`, or else `high`.
   STRIDA_DEVICE int64_t first_from(uint64_t key, int64_t low, int64_t high) const {
-    while (low < high) {
-      const int64_t middle = low + ((high - low) >> 1);
-      const bool is_before = pairs.key(middle) < key;
-      low = is_before ? middle + 1 : low;
-      high = is_before ? high : middle;
-    }
-    return low;
+    return partition_point(low, high, [&](int64_t slot) { return pairs.key(slot) < key; });
   }
 
   // The first slot of a run is its writer. Most runs are short, so the search starts nearby.

@@ -9,6 +9,7 @@
 #include "cuda/quantile/slices.cuh"
 #include "cuda/runtime/collectives.cuh"
 #include "cuda/sort/block.cuh"
+#include "cuda/sort/search.cuh"
 
 namespace strida::cuda {
 
@@ -54,12 +55,7 @@ struct Pass : DeepSlices {
 // How many of the sorted items are below `bound`.
 template <class Item>
 STRIDA_DEVICE int count_below(const Item* items, int count, Item bound) {
-  int below = 0;
-  STRIDA_NO_UNROLL
-  for (; count > 0; count /= 2) {
-    if (items[below + count / 2] < bound) below += count - count / 2;
-  }
-  return below;
+  return partition_point(0, count, [&](int at) { return items[at] < bound; });
 }
 
 // A block for each slice, and a thread for each target. After the last digit it writes the results.

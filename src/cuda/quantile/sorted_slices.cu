@@ -6,6 +6,7 @@
 #include "cuda/quantile/slices.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/numbers.cuh"
+#include "cuda/sort/search.cuh"
 
 namespace strida::cuda {
 namespace {
@@ -63,11 +64,9 @@ struct ListQuantileKeys : SortedBatch {
 struct WriteSortedQuantiles : SortedBatch {
   // 0 if the slice that starts here has no quantile.
   STRIDA_DEVICE int64_t present_from(int64_t start) const {
-    int64_t present = 0;
-    for (int64_t rest = slices.length; rest > 0; rest /= 2) {
-      if (pairs.place(start + present + rest / 2) < first_absent_place())
-        present += rest - rest / 2;
-    }
+    const auto present = partition_point<int64_t>(0, slices.length, [&](int64_t rank) {
+      return pairs.place(start + rank) < first_absent_place();
+    });
     const bool has_nan =
         is_float(key.type) && present > 0 && pairs.key(start + present - 1) == highest;
     return has_nan ? 0 : present;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cuda/sort/block.cuh"
+#include "cuda/sort/search.cuh"
 #include "cuda/topk/rows.cuh"
 
 namespace strida::cuda::selecting {
@@ -71,22 +72,6 @@ class RunningBest {
   // The offers come first in the lists. A merge goes from one of the other two to the other.
   STRIDA_DEVICE Entry* best(int turn) const { return lists_ + room_ + turn * k_; }
 
-  // The length of the prefix for which is_before holds.
-  template <class Count, class IsBefore>
-  STRIDA_DEVICE static Count count_before(const Entry* sorted, Count count, IsBefore is_before) {
-    Count low = 0;
-    STRIDA_NO_UNROLL
-    while (low < count) {
-      const Count middle = low + ((count - low) >> 1);
-      if (is_before(Entry(sorted[middle]))) {
-        low = middle + 1;
-      } else {
-        count = middle;
-      }
-    }
-    return low;
-  }
-
   STRIDA_DEVICE void sort_offers(int count) const {
     bool is_out_of_order = false;
     STRIDA_NO_UNROLL
@@ -106,15 +91,15 @@ class RunningBest {
     STRIDA_NO_UNROLL
     for (int i = thread_id(); i < smaller(offers, k_); i += thread_count()) {
       const Entry own = lists_[i];
-      const int64_t place =
-          i + count_before(old, count_, [&](Entry other) { return !(own < other); });
+      const int64_t place = i + partition_point<int64_t>(
+                                    0, count_, [&](int64_t at) { return !(own < Entry(old[at])); });
       if (place < k_) merged[place] = own;
     }
     STRIDA_NO_UNROLL
     for (int64_t i = thread_id(); i < count_; i += thread_count()) {
       const Entry own = old[i];
       const int64_t place =
-          i + count_before(lists_, offers, [&](Entry other) { return other < own; });
+          i + partition_point(0, offers, [&](int at) { return Entry(lists_[at]) < own; });
       if (place < k_) merged[place] = own;
     }
     turn_ ^= 1;

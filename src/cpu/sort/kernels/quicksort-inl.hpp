@@ -1,4 +1,4 @@
-// Highway's quicksort and quickselect. Included once for each Highway target.
+// Highway's quicksort. Included once for each Highway target.
 #if defined(STRIDA_QUICKSORT_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef STRIDA_QUICKSORT_INL
 #undef STRIDA_QUICKSORT_INL
@@ -13,22 +13,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
 
-using QuicksortMode = hn::detail::RecurseMode;
-
-// As VQSortStatic and VQSelectStatic for integers, but the pivots' generator is on the stack.
-// Theirs is thread-local. In a library that was loaded at run time, a thread allocates such memory
+// As VQSortStatic for integers, but the pivots' generator is on the stack.
+// Its own is thread-local. In a library that was loaded at run time, a thread allocates such memory
 // at its first use, and the process exits if that fails.
-template <QuicksortMode kMode, class Order, class Key>
-void quicksort(Key* keys, size_t count, size_t place = 0) {
+template <class Key>
+void quicksort(Key* keys, size_t count) {
   constexpr size_t kLevelsBeforeHeapsort = 50;
-  const hn::detail::MakeTraits<Key, Order> traits;
+  const hn::detail::MakeTraits<Key, hwy::SortAscending> traits;
   const hn::SortTag<Key> d;
   HWY_ALIGN Key buffer[hwy::SortConstants::BufBytes<Key, 1>(HWY_MAX_BYTES) / sizeof(Key)];
   if (hn::detail::HandleSpecialCases(d, traits, keys, count, buffer)) return;
   uint64_t generator[3] = {reinterpret_cast<uintptr_t>(keys) * 0x9e3779b97f4a7c15,
                            reinterpret_cast<uintptr_t>(buffer) * 0xd6e8feb86659fd93, 1};
-  hn::detail::Recurse<kMode>(d, traits, keys, count, buffer, generator, kLevelsBeforeHeapsort,
-                             place);
+  hn::detail::Recurse<hn::detail::RecurseMode::kSort>(d, traits, keys, count, buffer, generator,
+                                                      kLevelsBeforeHeapsort);
 }
 
 }  // namespace strida::cpu::HWY_NAMESPACE

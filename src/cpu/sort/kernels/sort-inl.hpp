@@ -20,10 +20,6 @@ namespace strida::cpu::HWY_NAMESPACE {
 void sort_ascending(uint32_t* items, int64_t count);
 void sort_ascending(uint64_t* items, int64_t count);
 
-// Puts the score that belongs at `place` there, with none lower before it and none higher after.
-void partition_descending(int32_t* scores, int64_t count, int64_t place);
-void partition_descending(int64_t* scores, int64_t count, int64_t place);
-
 // An item packs a score's distance from the highest, above its place. Sorting plain integers is
 // several times as fast as sorting pairs, so a distance that does not fit loses its low bits, and
 // the runs that then tie are sorted again.

@@ -1,4 +1,4 @@
-// The quicksort and the partition of sort-inl.hpp, for 32 bits.
+// The quicksort of sort-inl.hpp, for 32 bits.
 
 // Zen 4 is slow to compress straight into memory.
 #define STRIDA_ZEN4_KERNELS
@@ -11,13 +11,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
 
-void sort_ascending(uint32_t* items, int64_t count) {
-  quicksort<QuicksortMode::kSort, hwy::SortAscending>(items, count);
-}
-
-void partition_descending(int32_t* scores, int64_t count, int64_t place) {
-  quicksort<QuicksortMode::kSelect, hwy::SortDescending>(scores, count, place);
-}
+void sort_ascending(uint32_t* items, int64_t count) { quicksort(items, count); }
 
 }  // namespace strida::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/sort/kernels/keys.hpp"
 #include "cpu/sort/kernels/sort-inl.hpp"
 #include "cpu/topk/kernels/scores-inl.hpp"
 #include "cpu/topk/kernels/select.hpp"
@@ -52,13 +53,25 @@ HWY_INLINE hn::Vec<Full<Score>> ranks_of(const Score* scores, int64_t count, int
   return hn::Add(count_higher(scores, count, own), equals_before);
 }
 
-// See SelectKernels::kth_score.
+// The k-th highest of the scores, which it spoils. They have room for a padded copy behind them.
 template <class Score>
 HWY_INLINE Score kth_score(Score* scores, int64_t count, int64_t k) {
   using D = Full<Score>;
   if (count > kFew && k > 1) {
-    partition_descending(scores, count, k - 1);
-    return scores[k - 1];
+    // As unsigned keys, the highest comes first.
+    constexpr Score kFlip = std::numeric_limits<Score>::max();
+    for (int64_t first = 0; first < count; first += kLanes<D>) {
+      hn::Store(hn::Xor(hn::Load(D(), scores + first), hn::Set(D(), kFlip)), D(), scores + first);
+    }
+    const auto bytes_at = [&](int64_t place) {
+      return reinterpret_cast<std::byte*>(scores + place);
+    };
+    const int64_t rank = k - 1;
+    uint64_t found = 0;
+    key_kernels(sizeof(Score))
+        .find_ranks(bytes_at(0), bytes_at(count + 2 * SelectKernels::kPadding), count, &rank, 1,
+                    &found);
+    return static_cast<Score>(found) ^ kFlip;
   }
   if (k == 1) return *std::max_element(scores, scores + count);
   auto lowest = hn::Set(D(), std::numeric_limits<Score>::max());
@@ -94,7 +107,7 @@ class Ranker {
   Score* scores() const { return scores_; }
 
   Score* positions() const { return positions_; }
-  // As long as scores(), and free between calls.
+  // Twice as long as scores(), and free between calls.
   std::byte* spare() const { return reinterpret_cast<std::byte*>(spare_); }
 
   HWY_NOINLINE void rank(uint32_t* winners) const {

@@ -45,9 +45,8 @@ struct SelectKernels {
   static constexpr int64_t kPadding = 16;
 
   static int64_t score_size(DType dtype) { return size_of(dtype) == 8 ? 8 : 4; }
-  static int64_t along_scratch(DType dtype, int64_t length, int64_t k) {
-    const int64_t scores = round_up(length + 2 * kPadding, kPadding) * score_size(dtype);
-    return 2 * scores + std::max(scores, 8 * (std::min(length, 2 * k) + 2 * kPadding));
+  static int64_t along_scratch(DType dtype, int64_t length) {
+    return 4 * round_up(length + 2 * kPadding, kPadding) * score_size(dtype);
   }
   static int64_t across_scratch(DType dtype, int64_t width, int64_t k) {
     return 4 * k * round_up(width, kPadding) * score_size(dtype);
