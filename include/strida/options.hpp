@@ -114,8 +114,8 @@ struct KthValueOptions {
   bool keepdims = false;
 };
 
-// A number for all rows, or a tensor with an entry for each. A bad number throws, and a bad entry
-// gives NaN in its row.
+// A number for all rows, or a tensor with an entry for each. A bad number throws. A bad entry
+// gives NaN in its row, and in `sample` also an error unless the mode is kSkip.
 template <class Number>
 class Setting {
  public:

@@ -23,9 +23,11 @@ def get_num_threads() -> int:
 
 
 def synchronize(device: object = None) -> None:
-    """Waits for a CUDA device, and raises IndexError if a call queued on it met a bad index.
+    """Waits for a CUDA device, and raises the error of a call queued on it that met bad data.
 
-    The error is raised once, and the device stays usable.
+    That is IndexError for a bad index. It is ValueError for a row that `sample` cannot serve, and
+    for an id in `topk_update` that is beyond int64. The error is raised once, and the device
+    stays usable.
 
     Args:
         device: None for every device that strida has used, a CUDA device's number, a name such as

@@ -68,7 +68,8 @@ def topk_update(
         ids: Likewise, in int64. A slot with a negative id is empty, so start with -1 everywhere.
         x: The next tile.
         first_id: Element j of a row has the id first_id + j.
-        x_ids: Instead, ids that broadcast to x. An element with a negative id is absent.
+        x_ids: Instead, ids that broadcast to x. An element with a negative id is absent, and an id
+            of 2^63 or more is a ValueError.
         largest: False keeps the smallest.
         where: As for `topk`.
         skipna: As for `topk`.

@@ -24,7 +24,7 @@ def log_probs(
         logits: Floats.
         ids: Integers shaped like the logits without the last axis, or with any extent on it. A
             negative id is padding, and gives 0. One beyond the row raises IndexError.
-        temperature: A positive number, or one for each row.
+        temperature: A positive number, or one for each row. A bad entry gives NaN in its row.
         where: Bools that broadcast to the logits. A token where it is false gives -inf.
         bitmask: The same, packed as grammar engines write it: int32, where bit j of a row's word i
             allows token 32i + j.
