@@ -131,6 +131,19 @@ TEST(TopkUpdate, AnIdBeyondInt64IsRefusedUnlessItIsMasked) {
                     {2, 1, 5, 3}));
 }
 
+TEST(TopkUpdate, LongRowsInWhichScoresAndIdsBothTie) {
+  for (const Data data : {Data::kZeros, Data::kMostlyNan, Data::kConstant, Data::kFewValues}) {
+    for (const double id : {0, 3}) {
+      if (!worth_running(20'000)) continue;
+      Tensor x = generate(kF32, {20'000}, data);
+      // The lowest bits come last.
+      std::ranges::sort(x.values, std::greater());
+      ASSERT_TRUE(conforms(topk_update(oracle::no_best(kF32, {10}, false), x,
+                                       {.x_ids = filled(kI32, x.shape, id)})));
+    }
+  }
+}
+
 // Such rows are not read from first to last, and ties must still go to the lowest id.
 TEST(TopkUpdate, RowsThatRiseInStepsOrByTheirIds) {
   for (int round = 0; round < 24; ++round) {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "cpu/copy/copy.hpp"
 #include "cpu/topk/tuning.hpp"
@@ -140,12 +141,19 @@ void RowFilter::keep_by_ids(const Candidates& list, const MarkedRun& x, const Ma
     return ids_.kernels.keep({0, highest}, {ids.first}, marks);
   }
   Marks better = marks;
-  ids_.kernels.keep({0, last}, ids, marks);
+  // A tie with the cut-off's own id wins only by lower bits.
+  const KeyBand tied = bands_.tied_with(list.cut_off.bits);
+  const uint64_t winning_ids = last + (tied.low < tied.high && list.cut_off.bits > 1 ? 1 : 0);
+  if (winning_ids > 0) {
+    ids_.kernels.keep({0, winning_ids - 1}, ids, marks);
+  } else {
+    std::fill_n(marks.words, std::bit_width(std::exchange(marks.in_use, 0)), 0);
+  }
   const KeyBand band = bands_.reaching(list.cut_off.bits, false);
   if (band.is_empty()) return;
   x_.kernels.keep(bands_.patterns(band), {x.first}, better);
   ids_.kernels.keep({0, highest}, {ids.first}, better);
-  // Both have passed over every word that was in use, so those hold true marks.
+  // Every word that was in use has been rewritten, and holds true marks.
   for (uint64_t rest = better.in_use; rest != 0; rest &= rest - 1) {
     marks.words[std::countr_zero(rest)] |= better.words[std::countr_zero(rest)];
   }
