@@ -1,5 +1,5 @@
 // topk, argmin and argmax with absent elements.
-#include "conformance/harness/select_cases.hpp"
+#include "conformance/cases/select_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

@@ -1,5 +1,5 @@
 // log_probs and its gradient against their contract, and their bits in many shapes.
-#include "conformance/harness/token_cases.hpp"
+#include "conformance/cases/token_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

@@ -1,6 +1,6 @@
 #include <cfloat>
 
-#include "conformance/harness/quantile_cases.hpp"
+#include "conformance/cases/quantile_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

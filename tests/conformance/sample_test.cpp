@@ -1,7 +1,7 @@
 // sample against its contract, and its bits in the shapes that take different methods.
 #include <numeric>
 
-#include "conformance/harness/token_cases.hpp"
+#include "conformance/cases/token_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

@@ -1,4 +1,4 @@
-#include "conformance/harness/select_cases.hpp"
+#include "conformance/cases/select_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

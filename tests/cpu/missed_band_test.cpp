@@ -1,7 +1,7 @@
 // A search for a rank whose sample misleads it. The row is another one while it is sampled, so
 // these tests need not know which elements the sample takes.
 
-#include "conformance/harness/quantile_cases.hpp"
+#include "conformance/cases/quantile_cases.hpp"
 #include "conformance/suite.hpp"
 #include "cpu/host.hpp"
 

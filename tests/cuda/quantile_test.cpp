@@ -1,6 +1,6 @@
 // Each way to find quantiles at its edges, and the launches that it takes. `launches_of` checks the
 // answer too, with normal capacities.
-#include "conformance/harness/quantile_cases.hpp"
+#include "conformance/cases/quantile_cases.hpp"
 #include "conformance/suite.hpp"
 #include "launches.hpp"
 

@@ -1,7 +1,7 @@
 // What the tests of the selection engine share.
 #pragma once
 
-#include "conformance/harness/select_cases.hpp"
+#include "conformance/cases/select_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

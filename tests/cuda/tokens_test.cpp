@@ -3,7 +3,7 @@
 // In the shim, one or two rows are few enough to be split.
 #include <cuda_runtime.h>
 
-#include "conformance/harness/token_cases.hpp"
+#include "conformance/cases/token_cases.hpp"
 #include "conformance/suite.hpp"
 #include "launches.hpp"
 #include "stream.hpp"

@@ -1,4 +1,4 @@
-#include "conformance/harness/token_cases.hpp"
+#include "conformance/cases/token_cases.hpp"
 
 #include <algorithm>
 #include <cmath>

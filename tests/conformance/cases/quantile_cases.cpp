@@ -1,4 +1,4 @@
-#include "conformance/harness/quantile_cases.hpp"
+#include "conformance/cases/quantile_cases.hpp"
 
 #include <utility>
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "conformance/cases/select_cases.hpp"
 #include "conformance/harness/any_case.hpp"
 #include "conformance/harness/dice.hpp"
 #include "conformance/harness/generate.hpp"
-#include "conformance/harness/select_cases.hpp"
 
 namespace conformance {
 namespace {

@@ -1,5 +1,5 @@
 // Builds and draws the cases of topk and kth_value.
-#include "conformance/harness/select_cases.hpp"
+#include "conformance/cases/select_cases.hpp"
 
 #include <algorithm>
 #include <utility>
