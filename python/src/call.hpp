@@ -114,6 +114,7 @@ class Call {
   template <class Query, class Run>
   void execute(std::initializer_list<Output*> outputs, const Query& query, const Run& run) {
     if (is_deferred_) return;
+    if (!write_backs_.empty()) refuse_hidden_overlap(outputs);
     strida_full_plan plan;
     plan.plan.struct_size = outputs.size() > 1 ? sizeof plan : sizeof plan.plan;
     choose_threads();
@@ -139,6 +140,7 @@ class Call {
   struct WriteBack {
     nb::object destination;
     nb::object copy;
+    nb::object memory;  // the destination as a NumPy array, for its addresses alone
   };
 
   nb::handle keep(nb::object object);
@@ -156,7 +158,9 @@ class Call {
                            const Argument& argument);
   strida_tensor borrow_dlpack(nb::handle array, ArrayType type, Access access,
                               const Argument& argument);
-  nb::handle stand_in(nb::handle original, nb::object copy, Access access);
+  nb::handle stand_in(nb::handle original, nb::object copy, Access access, nb::handle memory);
+  // The library sees only the copy of a destination, which overlaps nothing.
+  void refuse_hidden_overlap(std::initializer_list<Output*> outputs) const;
 
   // Returns whether the probe wants no more.
   bool reports(std::initializer_list<Output*> outputs, const strida_full_plan& full);

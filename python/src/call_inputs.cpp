@@ -102,9 +102,20 @@ bool Call::is_on_other_stream(ArrayType type, strida_device device) const {
          (type.kind != leader_type_.kind || type.table != leader_type_.table);
 }
 
-nb::handle Call::stand_in(nb::handle original, nb::object copy, Access access) {
-  if (access == Access::kWrite) write_backs_.push_back({nb::borrow(original), copy});
+nb::handle Call::stand_in(nb::handle original, nb::object copy, Access access, nb::handle memory) {
+  if (access == Access::kWrite)
+    write_backs_.push_back({nb::borrow(original), copy, nb::borrow(memory)});
   return keep(std::move(copy));
+}
+
+void Call::refuse_hidden_overlap(std::initializer_list<Output*> outputs) const {
+  nb::list written;
+  for (const WriteBack& pending : write_backs_) written.append(pending.memory);
+  for (const strida_tensor& view : destinations_) written.append(numpy::wrap(view));
+  for (const Output* output : outputs) {
+    if (output->array.is_valid()) written.append(numpy::wrap(output->view));
+  }
+  helper("refuse_overlap")(written, op_);
 }
 
 strida_tensor Call::borrow_numpy(nb::handle array, Access access, const Argument& argument) {
@@ -117,7 +128,7 @@ strida_tensor Call::borrow_numpy(nb::handle array, Access access, const Argument
   is_deferred_ = access == Access::kRead && leader_type_.kind == Kind::kNumpy &&
                  to_flag(helper("goes_by_blocks")(argument.name, array));
   if (is_deferred_) return {};
-  const nb::handle copy = stand_in(array, helper("native_copy")(array), access);
+  const nb::handle copy = stand_in(array, helper("native_copy")(array), access, array);
   return numpy::view(copy, arena_, argument).value();
 }
 
@@ -193,7 +204,8 @@ strida_tensor Call::borrow_torch(nb::handle tensor, ArrayType type, Access acces
   lead(tensor, type, view->device);
   note_access(tensor, access);
   if (torch::is_lazy(tensor, view->dtype)) {
-    tensor = stand_in(tensor, torch_helper("resolve")(tensor), access);
+    const nb::object memory = access == Access::kWrite ? numpy::wrap(*view) : nb::none();
+    tensor = stand_in(tensor, torch_helper("resolve")(tensor), access, memory);
     view = view_torch(tensor, type, argument);
   }
   if (is_on_other_stream(type, view.value().device)) {
@@ -281,7 +293,7 @@ strida_tensor Call::borrow_any(nb::handle object, ArrayType type, Access access,
     return view;
   }
   const nb::handle opaque = keep(numpy::wrap(view));
-  const nb::handle copy = stand_in(opaque, helper("native_copy")(opaque), access);
+  const nb::handle copy = stand_in(opaque, helper("native_copy")(opaque), access, opaque);
   strida_tensor aligned = numpy::view(copy, arena_, argument).value();
   aligned.dtype = view.dtype;
   return aligned;

@@ -44,6 +44,7 @@ nb::object topk_update(nb::handle values, nb::handle ids, nb::handle x, nb::hand
   Call call("topk_update");
   const std::array best{call.borrow(values, Access::kWrite, call.argument("values")),
                         call.borrow(ids, Access::kWrite, call.argument("ids"))};
+  call.writes(best);
   const strida_tensor tile = call.borrow(x, Access::kRead, call.argument("x"));
   auto options = default_options<strida_topk_update_options>();
   options.x_ids = call.borrow_option(x_ids, "x_ids", "to_ids");

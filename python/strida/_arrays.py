@@ -139,5 +139,24 @@ def zero_bytes(count: int) -> NDArray[np.uint8]:
     return np.zeros(count, np.uint8)
 
 
+def _overlaps_itself(array: NDArray[Any]) -> bool:
+    """Of two places that coincide, one can be moved to 0 on the first axis on which they differ."""
+    return array.ndim > 0 and (
+        np.shares_memory(array[:1], array[1:]) or _overlaps_itself(array[0, ...])
+    )
+
+
+def refuse_overlap(destinations: list[NDArray[Any]], op: str) -> None:
+    """Reads only addresses. Sorted by their lowest, few arrays need to be compared."""
+    byte_bounds = getattr(np.lib, "array_utils", np).byte_bounds
+    spans = sorted(((*byte_bounds(a), a) for a in destinations if a.size), key=lambda s: s[0])
+    unfinished: list[tuple[int, NDArray[Any]]] = []
+    for low, high, array in spans:
+        unfinished = [(end, other) for end, other in unfinished if end > low]
+        if _overlaps_itself(array) or any(np.shares_memory(array, b) for _, b in unfinished):
+            raise ValueError(f"{op}: expected destinations that do not overlap, got some that do")
+        unfinished.append((high, array))
+
+
 def write_back(destination: Any, key: Any, copy: Any) -> None:
     destination[key] = copy

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import strida
-from support import assert_same_bits, bfloat16, peak_bytes
+from support import assert_same_bits, bfloat16, peak_bytes, torch
 
 VALUES = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -50,6 +50,33 @@ def test_odd_arrays_are_read_and_written(make):
     assert strida.sum(x) == 15
     with pytest.raises(ValueError, match=r"^mesh_set: x: expected a writable array"):
         strida.mesh_set(x, {0: [0]}, 1)
+
+
+@pytest.mark.parametrize("make", [byte_swapped, unaligned, record_field])
+def test_odd_destinations_may_interleave_but_not_overlap(make):
+    x = make()
+    repeating = np.lib.stride_tricks.as_strided(x, (2, 2), (x.strides[1],) * 2)
+    for write in (
+        lambda: strida.unflatten(np.ones(8, np.float32), [x[:, :2], x[:, 1:]]),
+        lambda: strida.check_non_finite([x, x[1]], scale=2),
+        lambda: strida.max(np.ones((2, 2, 1), np.float32), 2, out=repeating),
+    ):
+        with pytest.raises(ValueError, match="overlap"):
+            write()
+    assert x.tolist() == VALUES.tolist()
+    strida.check_non_finite([x[:, ::2], x[:, 1]], scale=2)
+    assert x.tolist() == (2 * VALUES).tolist()
+
+
+def test_a_copied_destination_may_not_overlap_one_that_is_not_copied():
+    ids = np.full(2, -1)
+    with pytest.raises(ValueError, match="overlap"):
+        strida.topk([1.0, 2], 2, out=(ids.view(">f8"), ids))
+    with pytest.raises(ValueError, match="overlap"):
+        strida.topk_update(ids.view(">f8"), ids, [1.0, 2])
+    plain = torch.zeros(2)
+    with pytest.raises(ValueError, match="overlap"):
+        strida.unflatten(torch.ones(4), [plain, plain._neg_view()])
 
 
 def test_complex_elements_need_only_the_alignment_of_their_parts():
