@@ -50,7 +50,7 @@ struct Operands {
 //                    divides by their sum, in the same order and with +0 for the absent.
 //   kCount           counts the present elements of a float x, and has `skipna`. A count of other
 //                    types arrives as a sum of the mask, or with nothing to read.
-//   kMoments         is in core/moments-inl.hpp.
+//   kMoments         is in core/folds/moments-inl.hpp.
 struct ReduceProblem {
   // What kMoments writes to `out`. kAll is the variance, with `counts` (int64) and `means` besides.
   enum class Spread : uint8_t { kVariance, kStandardDeviation, kAll };

@@ -17,7 +17,7 @@ void TallyFold::fold(const Piece& piece, std::byte* states) const {
     shrink_wide_leaves(piece, states);
 }
 
-// Step 3 of core/moments-inl.hpp. The elements are float64, and a NaN keeps its mark.
+// Step 3 of core/folds/moments-inl.hpp. The elements are float64, and a NaN keeps its mark.
 void TallyFold::shrink_wide_leaves(const Piece& piece, std::byte* states) const {
   using State = Moments<double>::State;
   constexpr double kShrink = Moments<double>::kShrink;

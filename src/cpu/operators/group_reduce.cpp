@@ -1,6 +1,6 @@
 // group_reduce: one engine, and the report of a bad label.
 #include "ops/group_reduce.hpp"
-#include "cpu/fold/groups.hpp"
+#include "cpu/fold/groups/groups.hpp"
 #include "cpu/operators/operators.hpp"
 
 namespace strida::cpu {

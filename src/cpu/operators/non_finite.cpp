@@ -1,5 +1,5 @@
 // check_non_finite.
-#include "cpu/fold/non_finite.hpp"
+#include "cpu/fold/lists/non_finite.hpp"
 
 #include <atomic>
 

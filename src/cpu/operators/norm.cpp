@@ -1,5 +1,5 @@
 // global_norm: a sum of squares, which is taken again at another scale if it left float64's range.
-#include "cpu/fold/list_squares.hpp"
+#include "cpu/fold/lists/squares.hpp"
 #include "cpu/operators/operators.hpp"
 #include "ops/lists.hpp"
 

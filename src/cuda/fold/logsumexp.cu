@@ -1,4 +1,4 @@
-// logsumexp, as a reducer of two passes. Its arithmetic is in core/logsumexp-inl.hpp.
+// logsumexp, as a reducer of two passes. Its arithmetic is in core/folds/logsumexp-inl.hpp.
 #include "core/formulas.hpp"
 #include "core/ordered_key.hpp"
 #include "cuda/fold/elements.cuh"

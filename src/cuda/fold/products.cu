@@ -1,4 +1,4 @@
-// Products of floats, which carry their exponent apart: see core/product-inl.hpp.
+// Products of floats, which carry their exponent apart: see core/folds/product-inl.hpp.
 #include "core/formulas.hpp"
 #include "cuda/fold/elements.cuh"
 #include "cuda/fold/passes.cuh"

@@ -1,5 +1,5 @@
 // group_reduce: sort the labels, then fold each group's members.
-#include "cuda/fold/groups.cuh"
+#include "cuda/fold/groups/groups.cuh"
 #include "cuda/operators/operators.hpp"
 
 namespace strida::cuda {

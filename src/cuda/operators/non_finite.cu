@@ -1,5 +1,5 @@
 // check_non_finite.
-#include "cuda/fold/finite.hpp"
+#include "cuda/fold/lists/finite.hpp"
 #include "cuda/operators/operators.hpp"
 #include "ops/lists.hpp"
 

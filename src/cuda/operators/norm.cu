@@ -1,5 +1,5 @@
 // global_norm.
-#include "cuda/fold/squares.hpp"
+#include "cuda/fold/lists/squares.hpp"
 #include "cuda/operators/operators.hpp"
 #include "ops/lists.hpp"
 

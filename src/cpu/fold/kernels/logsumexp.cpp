@@ -1,4 +1,4 @@
-// logsumexp, whose arithmetic is in core/logsumexp-inl.hpp.
+// logsumexp, whose arithmetic is in core/folds/logsumexp-inl.hpp.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/fold/kernels/logsumexp.cpp"
 #include "cpu/runtime/kernels/targets.hpp"

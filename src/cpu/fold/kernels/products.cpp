@@ -1,4 +1,4 @@
-// Products. Those of floats carry their exponent apart: see core/product-inl.hpp.
+// Products. Those of floats carry their exponent apart: see core/folds/product-inl.hpp.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/fold/kernels/products.cpp"
 #include "cpu/runtime/kernels/targets.hpp"

@@ -213,7 +213,7 @@ class LeafFolds {
     share_.leave([&](int i) { return LogSumExp<Real>::of_leaf(largest[i], sums[i]); });
   }
 
-  // Step 1 of core/moments-inl.hpp. The order of the turns is that of the tree.
+  // Step 1 of core/folds/moments-inl.hpp. The order of the turns is that of the tree.
   STRIDA_DEVICE Pack<Real> anchors() const {
     const auto own = make_pack<kItems>([&](int item) -> Real {
       const uint64_t flags = flags_of(item);

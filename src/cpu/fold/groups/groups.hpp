@@ -2,7 +2,7 @@
 // Where those are too few, it cuts the labelled axis too, or else the range of the groups.
 #pragma once
 
-#include "cpu/fold/group_tables.hpp"
+#include "cpu/fold/groups/tables.hpp"
 
 namespace strida::cpu {
 

@@ -1,4 +1,4 @@
-#include "cpu/fold/list_squares.hpp"
+#include "cpu/fold/lists/squares.hpp"
 
 #include <bit>
 #include <functional>

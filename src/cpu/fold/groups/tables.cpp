@@ -1,4 +1,4 @@
-#include "cpu/fold/group_tables.hpp"
+#include "cpu/fold/groups/tables.hpp"
 
 #include <cstring>
 

@@ -1,4 +1,4 @@
-#include "cpu/fold/groups.hpp"
+#include "cpu/fold/groups/groups.hpp"
 
 #include <cstring>
 

@@ -1,6 +1,6 @@
-#include "cuda/fold/finite.hpp"
+#include "cuda/fold/lists/finite.hpp"
 
-#include "cuda/fold/list.cuh"
+#include "cuda/fold/lists/list.cuh"
 #include "cuda/runtime/indexer.cuh"
 
 namespace strida::cuda {

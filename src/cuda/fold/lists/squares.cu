@@ -1,6 +1,6 @@
-#include "cuda/fold/squares.hpp"
+#include "cuda/fold/lists/squares.hpp"
 
-#include "cuda/fold/list.cuh"
+#include "cuda/fold/lists/list.cuh"
 #include "cuda/fold/passes.cuh"
 #include "cuda/fold/totals.cuh"
 #include "ops/lists.hpp"

@@ -1,5 +1,5 @@
 // From labels to the runs of group_reduce.
-#include "cuda/fold/groups.cuh"
+#include "cuda/fold/groups/groups.cuh"
 #include "cuda/fold/tuning.hpp"
 #include "cuda/runtime/divisor.cuh"
 #include "cuda/runtime/fault.cuh"

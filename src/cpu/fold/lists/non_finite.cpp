@@ -1,4 +1,4 @@
-#include "cpu/fold/non_finite.hpp"
+#include "cpu/fold/lists/non_finite.hpp"
 
 #include "cpu/copy/blocks.hpp"
 #include "cpu/copy/copy.hpp"

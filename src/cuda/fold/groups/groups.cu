@@ -1,5 +1,5 @@
 // Folds the runs of group_reduce.
-#include "cuda/fold/groups.cuh"
+#include "cuda/fold/groups/groups.cuh"
 
 #include "cuda/fold/staged/states.cuh"
 
