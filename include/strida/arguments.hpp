@@ -56,13 +56,28 @@ class Linked {
 
 inline auto pass(const ReduceOptions& options) {
   return Linked<strida_reduce_options>([&](auto link) -> strida_reduce_options {
-    return {sizeof(strida_reduce_options), options.keepdims, options.dtype,  link(options.where),
-            link(options.weights),         options.ddof,     options.skipna, 0};
+    return {sizeof(strida_reduce_options),
+            options.keepdims,
+            options.dtype,
+            link(options.where),
+            link(options.weights),
+            options.ddof,
+            options.skipna,
+            0,
+            options.byte_swapped,
+            0};
   });
 }
 
-inline Argument<strida_group_reduce_options> pass(const GroupReduceOptions& options) {
-  return {{sizeof(strida_group_reduce_options), options.dtype, options.skipna}};
+inline auto pass(const GroupReduceOptions& options) {
+  return Linked<strida_group_reduce_options>([&](auto link) -> strida_group_reduce_options {
+    return {sizeof(strida_group_reduce_options),
+            options.dtype,
+            options.skipna,
+            link(options.where),
+            link(options.weights),
+            options.ddof};
+  });
 }
 
 inline auto pass(const QuantileOptions& options) {

@@ -1,7 +1,4 @@
 // Part of strida.hpp: the operators' options. strida.h explains each field.
-//
-// A struct that has grown has a tag, so that the functions which take it get new symbols. Objects
-// that were compiled with an older header may then be linked with newer ones.
 #ifndef STRIDA_OPTIONS_HPP_
 #define STRIDA_OPTIONS_HPP_
 
@@ -30,14 +27,15 @@ class Axes {
   bool all_ = true;
 };
 
-struct [[gnu::abi_tag("v2")]] ReduceOptions {
+struct ReduceOptions {
   Axes axes = {};
   bool keepdims = false;
   DType dtype = {};  // unless the reduction picks or counts elements
   std::optional<ConstView> where = {};
   bool skipna = false;
-  std::optional<ConstView> weights = {};  // of sum and mean
-  double ddof = 0;                        // of var, std and moments
+  std::optional<ConstView> weights = {};  // of sum, mean, var and stddev
+  double ddof = 0;                        // of a variance or covariance
+  bool byte_swapped = false;
 };
 
 enum class GroupOp : strida_reduction {
@@ -45,7 +43,9 @@ enum class GroupOp : strida_reduction {
   kMean = STRIDA_MEAN,
   kCount = STRIDA_COUNT,
   kMin = STRIDA_MIN,
-  kMax = STRIDA_MAX
+  kMax = STRIDA_MAX,
+  kVar = STRIDA_VAR,
+  kStd = STRIDA_STD
 };
 
 struct GroupReduceOptions {
@@ -54,6 +54,9 @@ struct GroupReduceOptions {
   int32_t axis = 0;
   DType dtype = {};
   bool skipna = false;
+  std::optional<ConstView> where = {};
+  std::optional<ConstView> weights = {};
+  double ddof = 0;
 };
 
 enum class QuantileMethod : int32_t {
@@ -87,7 +90,7 @@ struct QuantileOptions {
   bool skipna = false;
 };
 
-struct [[gnu::abi_tag("v2")]] TopkOptions {
+struct TopkOptions {
   int64_t k = 1;
   int32_t axis = -1;
   bool largest = true;

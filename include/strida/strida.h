@@ -127,7 +127,7 @@ typedef struct strida_plan {
   int64_t shape[STRIDA_MAX_RANK];
 } strida_plan;
 
-#define STRIDA_MAX_RESULTS 4
+#define STRIDA_MAX_RESULTS 6
 
 typedef struct strida_result_plan {
   strida_dtype dtype;
@@ -169,16 +169,24 @@ enum {
 /* Several operators can leave elements out. `where` is a bool tensor that broadcasts to the input:
  * elements where it is false are absent. With `skipna`, so are NaNs. `bitmask` is int32, shaped
  * like the input but for at least ceil(n / 32) words on the last axis, where the input has n
- * elements: bit j of word i allows element 32i + j. */
+ * elements: bit j of word i allows element 32i + j.
+ *
+ * `weights` are real numbers or bools that broadcast to x. But a vector of them runs along the
+ * reduced axis if the call names exactly one, and must then have its length. */
 typedef struct strida_reduce_options {
   size_t struct_size;
   int32_t keepdims;   /* keep each reduced axis, with extent 1 */
   strida_dtype dtype; /* the result type, unless the reduction picks or counts elements */
   const strida_tensor* where;
-  const strida_tensor* weights; /* SUM and MEAN: floats that broadcast to x */
-  double ddof;                  /* VAR, STD and moments: the divisor is the count minus this */
+  const strida_tensor* weights; /* for SUM, MEAN, VAR and STD */
+  double ddof; /* a variance or covariance without weights divides by the count minus this */
   int32_t skipna;
   int32_t reserved; /* zero */
+  /* x lies in host memory, and its numbers have their bytes in the other order, as in a mapped FITS
+   * file. The results are those of a dense copy with the same order of axes in memory. Not for
+   * ARGMIN, ARGMAX and the operators of two inputs. */
+  int32_t byte_swapped;
+  int32_t also_reserved; /* zero */
 } strida_reduce_options;
 
 /* Negative axes count from the end. ARGMIN and ARGMAX take one axis or STRIDA_ALL_AXES. */
@@ -204,14 +212,56 @@ STRIDA_API strida_status strida_moments(const strida_tensor* x, const int32_t* a
                                         const strida_reduce_options* options,
                                         const strida_context* context);
 
+/* The next three take two real tensors, which broadcast against each other and may differ in type.
+ * The axes and `where` refer to their common shape, and `skipna` leaves out each pair that has a
+ * NaN. The results have the type of the wider input's mean. */
+
+/* The number of present pairs (int64), both means, both variances and the covariance, from one
+ * pass. The plan describes `count`; a strida_full_plan describes all six. */
+STRIDA_API strida_status strida_comoments_query(const strida_tensor* x, const strida_tensor* y,
+                                                const int32_t* axes, int32_t axis_count,
+                                                const strida_reduce_options* options,
+                                                const strida_context* context, strida_plan* plan);
+STRIDA_API strida_status strida_comoments(const strida_tensor* x, const strida_tensor* y,
+                                          const int32_t* axes, int32_t axis_count,
+                                          const strida_tensor* count, const strida_tensor* mean_x,
+                                          const strida_tensor* mean_y, const strida_tensor* var_x,
+                                          const strida_tensor* var_y, const strida_tensor* cov,
+                                          const strida_reduce_options* options,
+                                          const strida_context* context);
+
+STRIDA_API strida_status strida_cov_query(const strida_tensor* x, const strida_tensor* y,
+                                          const int32_t* axes, int32_t axis_count,
+                                          const strida_reduce_options* options,
+                                          const strida_context* context, strida_plan* plan);
+STRIDA_API strida_status strida_cov(const strida_tensor* x, const strida_tensor* y,
+                                    const int32_t* axes, int32_t axis_count,
+                                    const strida_tensor* out, const strida_reduce_options* options,
+                                    const strida_context* context);
+
+/* Pearson's correlation: from -1 to 1, or NaN where x or y does not vary. */
+STRIDA_API strida_status strida_corr_query(const strida_tensor* x, const strida_tensor* y,
+                                           const int32_t* axes, int32_t axis_count,
+                                           const strida_reduce_options* options,
+                                           const strida_context* context, strida_plan* plan);
+STRIDA_API strida_status strida_corr(const strida_tensor* x, const strida_tensor* y,
+                                     const int32_t* axes, int32_t axis_count,
+                                     const strida_tensor* out, const strida_reduce_options* options,
+                                     const strida_context* context);
+
+/* The fields are as in strida_reduce_options. */
 typedef struct strida_group_reduce_options {
   size_t struct_size;
-  strida_dtype dtype; /* the result type of a sum or mean */
+  strida_dtype dtype;
   int32_t skipna;
+  const strida_tensor* where;
+  const strida_tensor* weights;
+  double ddof;
 } strida_group_reduce_options;
 
-/* SUM, MEAN, COUNT, MIN or MAX of the slices along `axis` that share a label. `labels` is an
- * integer vector as long as that axis, where the result has `size`. A negative label is skipped. */
+/* SUM, MEAN, COUNT, MIN, MAX, VAR or STD of the slices along `axis` that share a label. `labels` is
+ * an integer vector as long as that axis, where the result has `size`. A negative label is
+ * skipped. */
 STRIDA_API strida_status strida_group_reduce_query(
     strida_reduction reduction, const strida_tensor* x, const strida_tensor* labels, int64_t size,
     int32_t axis, const strida_group_reduce_options* options, const strida_context* context,

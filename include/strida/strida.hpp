@@ -48,6 +48,37 @@ struct Moments {
   }
 };
 
+struct Comoments {
+  // The plans of the six results, in the order of the call's arguments.
+  std::array<Plan, 6> query_each(const ConstView& x, const ConstView& y,
+                                 const ReduceOptions& options = {},
+                                 const Context& context = {}) const {
+    return plan_each<6>(strida_comoments_query, pass(x), pass(y), options.axes.data(),
+                        options.axes.count(), pass(options), pass(context));
+  }
+  void operator()(const ConstView& x, const ConstView& y, const View& count, const View& mean_x,
+                  const View& mean_y, const View& var_x, const View& var_y, const View& cov,
+                  const ReduceOptions& options = {}, const Context& context = {}) const {
+    check(strida_comoments(pass(x), pass(y), options.axes.data(), options.axes.count(), pass(count),
+                           pass(mean_x), pass(mean_y), pass(var_x), pass(var_y), pass(cov),
+                           pass(options), pass(context)));
+  }
+};
+
+template <auto kQuery, auto kRun>
+struct ReducePairs {
+  Plan query(const ConstView& x, const ConstView& y, const ReduceOptions& options = {},
+             const Context& context = {}) const {
+    return plan(kQuery, pass(x), pass(y), options.axes.data(), options.axes.count(), pass(options),
+                pass(context));
+  }
+  void operator()(const ConstView& x, const ConstView& y, const View& out,
+                  const ReduceOptions& options = {}, const Context& context = {}) const {
+    check(kRun(pass(x), pass(y), options.axes.data(), options.axes.count(), pass(out),
+               pass(options), pass(context)));
+  }
+};
+
 struct GroupReduce {
   Plan query(const ConstView& x, const ConstView& labels, const GroupReduceOptions& options,
              const Context& context = {}) const {
@@ -276,6 +307,9 @@ inline constexpr detail::Reduce<STRIDA_COUNT> count;
 inline constexpr detail::Reduce<STRIDA_VAR> var;
 inline constexpr detail::Reduce<STRIDA_STD> stddev;  // `std` would hide the namespace
 inline constexpr detail::Moments moments;
+inline constexpr detail::Comoments comoments;
+inline constexpr detail::ReducePairs<strida_cov_query, strida_cov> cov;
+inline constexpr detail::ReducePairs<strida_corr_query, strida_corr> corr;
 inline constexpr detail::GroupReduce group_reduce;
 inline constexpr detail::Quantile quantile;
 inline constexpr detail::Median median;

@@ -69,10 +69,8 @@ class Call {
   strida_tensor borrow(nb::handle object, Access access, const Argument& argument);
   void borrow(nb::handle object, Access access, const Argument& argument, strida_tensor& view);
   // For an operator that can swap bytes as it reads. Sets `is_swapped` if the view is of a NumPy
-  // array in the other byte order. Unless `any_layout`, only a dense array is read so, since a sum
-  // of another has a different order than that of its copy.
-  strida_tensor borrow_swapped(nb::handle object, const Argument& argument, bool any_layout,
-                               bool& is_swapped);
+  // array in the other byte order.
+  strida_tensor borrow_swapped(nb::handle object, const Argument& argument, bool& is_swapped);
   // As borrow, but a plain list goes to the leading array's device.
   strida_tensor borrow_on_device(nb::handle object, const Argument& argument,
                                  const char* convert = "to_integers");

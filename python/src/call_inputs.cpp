@@ -132,13 +132,12 @@ strida_tensor Call::borrow_numpy(nb::handle array, Access access, const Argument
   return numpy::view(copy, arena_, argument).value();
 }
 
-strida_tensor Call::borrow_swapped(nb::handle object, const Argument& argument, bool any_layout,
-                                   bool& is_swapped) {
+strida_tensor Call::borrow_swapped(nb::handle object, const Argument& argument, bool& is_swapped) {
   is_swapped = !is_deferred_ && type_of(object).kind == Kind::kNumpy &&
                numpy::is_swapped_or_unaligned(object) && !numpy::holds_times(object);
   const std::optional<strida_tensor> view =
       is_swapped ? numpy::view_of_bytes(object, arena_, argument) : std::nullopt;
-  is_swapped = view && view->dtype.code != STRIDA_COMPLEX && (any_layout || is_dense(*view));
+  is_swapped = view && view->dtype.code != STRIDA_COMPLEX;
   if (!is_swapped) return borrow(object, Access::kRead, argument);
   lead(object, {Kind::kNumpy}, kHost);
   add_work(1 + element_count(*view));

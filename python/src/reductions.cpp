@@ -27,8 +27,9 @@ class Axes {
 
 // What every reduction takes after x and the axes. None is the default of each.
 struct Options {
-  strida_reduce_options read(Call& call) const {
+  strida_reduce_options read(Call& call, bool is_swapped = false) const {
     auto options = default_options<strida_reduce_options>();
+    options.byte_swapped = is_swapped ? 1 : 0;
     options.where = call.borrow_option(where, "where", "to_mask");
     options.weights = call.borrow_option(weights, "weights", "to_floats");
     if (call.is_deferred()) return options;
@@ -45,11 +46,15 @@ struct Options {
 nb::object reduce(const char* op, strida_reduction reduction, nb::handle x, nb::handle axis,
                   nb::handle out, const Options& given) {
   Call call(op);
-  const strida_tensor input = call.borrow(x, Access::kRead, call.argument("x"));
+  const bool gives_position = reduction == STRIDA_ARGMIN || reduction == STRIDA_ARGMAX;
+  bool is_swapped = false;
+  const strida_tensor input = gives_position
+                                  ? call.borrow(x, Access::kRead, call.argument("x"))
+                                  : call.borrow_swapped(x, call.argument("x"), is_swapped);
   if (call.is_deferred()) return call.reply({});
   Output result = call.output(out, call.argument("out"));
-  const Axes axes(call, axis, reduction != STRIDA_ARGMIN && reduction != STRIDA_ARGMAX);
-  const strida_reduce_options options = given.read(call);
+  const Axes axes(call, axis, !gives_position);
+  const strida_reduce_options options = given.read(call, is_swapped);
 
   call.execute(
       {&result},
@@ -67,9 +72,10 @@ nb::object reduce(const char* op, strida_reduction reduction, nb::handle x, nb::
 nb::object moments(nb::handle x, nb::handle axis, nb::handle keepdims, nb::handle dtype,
                    nb::handle where, nb::handle skipna, nb::handle ddof) {
   Call call("moments");
-  const strida_tensor input = call.borrow(x, Access::kRead, call.argument("x"));
+  bool is_swapped = false;
+  const strida_tensor input = call.borrow_swapped(x, call.argument("x"), is_swapped);
   const strida_reduce_options options =
-      Options{keepdims, dtype, where, skipna, Py_None, ddof}.read(call);
+      Options{keepdims, dtype, where, skipna, Py_None, ddof}.read(call, is_swapped);
   if (call.is_deferred()) return call.reply({});
   const Axes axes(call, axis);
 
@@ -87,6 +93,72 @@ nb::object moments(nb::handle x, nb::handle axis, nb::handle keepdims, nb::handl
       });
   static NamedTuple named("Moments");
   return named({count.array, mean.array, var.array});
+}
+
+// The two inputs of a pair's statistics, and their options.
+struct Pairs {
+  Pairs(Call& call, nb::handle x_given, nb::handle y_given, const Options& given)
+      : x(call.borrow(x_given, Access::kRead, call.argument("x"))),
+        y(call.borrow_on_device(y_given, call.argument("y"), "to_numbers")),
+        options(given.read(call)) {}
+
+  strida_tensor x;
+  strida_tensor y;
+  strida_reduce_options options;
+};
+
+nb::object comoments(nb::handle x, nb::handle y, nb::handle axis, nb::handle keepdims,
+                     nb::handle where, nb::handle skipna, nb::handle ddof) {
+  Call call("comoments");
+  const Pairs pairs(call, x, y, {keepdims, Py_None, where, skipna, Py_None, ddof});
+  if (call.is_deferred()) return call.reply({});
+  const Axes axes(call, axis);
+
+  Output count;
+  Output mean_x;
+  Output mean_y;
+  Output var_x;
+  Output var_y;
+  Output cov;
+  call.execute(
+      {&count, &mean_x, &mean_y, &var_x, &var_y, &cov},
+      [&](const strida_context* context, strida_plan* plan) {
+        return strida_comoments_query(&pairs.x, &pairs.y, axes.data(), axes.count(), &pairs.options,
+                                      context, plan);
+      },
+      [&](const strida_context* context) {
+        return strida_comoments(&pairs.x, &pairs.y, axes.data(), axes.count(), &count.view,
+                                &mean_x.view, &mean_y.view, &var_x.view, &var_y.view, &cov.view,
+                                &pairs.options, context);
+      });
+  static NamedTuple named("Comoments");
+  return named({count.array, mean_x.array, mean_y.array, var_x.array, var_y.array, cov.array});
+}
+
+template <auto kQuery, auto kRun>
+void define_for_pairs(nb::module_& module, const char* op) {
+  define(
+      module, op,
+      [=](nb::handle x, nb::handle y, nb::handle axis, nb::handle keepdims, nb::handle out,
+          nb::handle where, nb::handle skipna, nb::handle ddof) {
+        Call call(op);
+        const Pairs pairs(call, x, y, {keepdims, Py_None, where, skipna, Py_None, ddof});
+        Output result = call.output(out, call.argument("out"));
+        if (call.is_deferred()) return call.reply({});
+        const Axes axes(call, axis);
+        call.execute(
+            {&result},
+            [&](const strida_context* context, strida_plan* plan) {
+              return kQuery(&pairs.x, &pairs.y, axes.data(), axes.count(), &pairs.options, context,
+                            plan);
+            },
+            [&](const strida_context* context) {
+              return kRun(&pairs.x, &pairs.y, axes.data(), axes.count(), &result.view,
+                          &pairs.options, context);
+            });
+        return result.array;
+      },
+      "x", "y", "axis", "keepdims", "out", "where", "skipna", "ddof");
 }
 
 nb::object quantile(nb::handle x, nb::handle q, nb::handle axis, nb::handle method,
@@ -125,20 +197,23 @@ nb::object quantile(nb::handle x, nb::handle q, nb::handle axis, nb::handle meth
 }
 
 nb::object group_reduce(nb::handle x, nb::handle labels, nb::handle size, nb::handle op,
-                        nb::handle axis, nb::handle dtype, nb::handle skipna, nb::handle out) {
+                        nb::handle axis, nb::handle dtype, nb::handle skipna, nb::handle out,
+                        nb::handle where, nb::handle weights, nb::handle ddof) {
   Call call("group_reduce");
   const strida_tensor input = call.borrow(x, Access::kRead, call.argument("x"));
   const strida_tensor groups = call.borrow_on_device(labels, call.argument("labels"));
+  const strida_reduce_options common =
+      Options{Py_None, dtype, where, skipna, weights, ddof}.read(call);
   Output result = call.output(out, call.argument("out"));
   if (call.is_deferred()) return call.reply({});
   const int64_t group_count = to_integer(size, call.argument("size"));
-  constexpr std::array kOps{STRIDA_SUM, STRIDA_MEAN, STRIDA_COUNT, STRIDA_MIN, STRIDA_MAX};
-  const strida_reduction reduction =
-      kOps[to_choice(op, {"sum", "mean", "count", "min", "max"}, call.argument("op"))];
+  constexpr std::array kOps{STRIDA_SUM, STRIDA_MEAN, STRIDA_COUNT, STRIDA_MIN,
+                            STRIDA_MAX, STRIDA_VAR,  STRIDA_STD};
+  const strida_reduction reduction = kOps[to_choice(
+      op, {"sum", "mean", "count", "min", "max", "var", "std"}, call.argument("op"))];
   const int32_t along = to_axis(axis, call.argument("axis"));
-  auto options = default_options<strida_group_reduce_options>();
-  options.dtype = to_dtype(dtype, call.argument("dtype"));
-  options.skipna = to_flag(skipna);
+  const strida_group_reduce_options options{sizeof options, common.dtype,   common.skipna,
+                                            common.where,   common.weights, common.ddof};
 
   call.execute(
       {&result},
@@ -186,10 +261,13 @@ void add_reductions(nb::module_& module) {
         "x", "axis", "keepdims", "dtype", "out", "where", "skipna", "weights", "ddof");
   }
   define(module, "moments", moments, "x", "axis", "keepdims", "dtype", "where", "skipna", "ddof");
+  define(module, "comoments", comoments, "x", "y", "axis", "keepdims", "where", "skipna", "ddof");
+  define_for_pairs<strida_cov_query, strida_cov>(module, "cov");
+  define_for_pairs<strida_corr_query, strida_corr>(module, "corr");
   define(module, "quantile", quantile, "x", "q", "axis", "method", "keepdims", "where", "skipna",
          "out");
   define(module, "group_reduce", group_reduce, "x", "labels", "size", "op", "axis", "dtype",
-         "skipna", "out");
+         "skipna", "out", "where", "weights", "ddof");
 }
 
 }  // namespace strida::python

@@ -61,17 +61,6 @@ inline bool is_aligned(const strida_tensor& view) {
   return alignment < 2 || (std::bit_cast<uintptr_t>(first_element(view)) & (alignment - 1)) == 0;
 }
 
-// Whether the elements fill their span, in some order of the axes and with no axis reversed.
-inline bool is_dense(const strida_tensor& view) {
-  int64_t filled = 1;
-  for (int32_t round = 0; round < view.ndim; ++round) {
-    for (int32_t axis = 0; axis < view.ndim; ++axis) {
-      if (view.strides[axis] == filled) filled *= view.shape[axis];
-    }
-  }
-  return static_cast<double>(filled) == element_count(view);
-}
-
 // For a shape that the library has accepted, so that the product cannot overflow.
 inline int64_t dense_bytes(const strida_tensor& view) {
   if (is_empty(view)) return 0;

@@ -28,11 +28,23 @@ from strida._reductions import (
     sum_squares,
 )
 from strida._selection import kth_value, topk, topk_update
-from strida._statistics import count, group_reduce, median, moments, quantile, std, var
+from strida._statistics import (
+    comoments,
+    corr,
+    count,
+    cov,
+    group_reduce,
+    median,
+    moments,
+    quantile,
+    std,
+    var,
+)
 from strida._tokens import log_probs, sample
-from strida._types import Moments, Sample, TopK
+from strida._types import Comoments, Moments, Sample, TopK
 
 __all__ = [
+    "Comoments",
     "Moments",
     "Sample",
     "TopK",
@@ -42,7 +54,10 @@ __all__ = [
     "argmin",
     "build_info",
     "check_non_finite",
+    "comoments",
+    "corr",
     "count",
+    "cov",
     "flatten",
     "get_num_threads",
     "global_norm",

@@ -8,6 +8,7 @@ from strida._types import (
     ArrayLike,
     Axes,
     BuildInfo,
+    Comoments,
     DType,
     GroupOp,
     Index,
@@ -130,6 +131,28 @@ def moments(
     skipna: bool = ...,
     ddof: float = ...,
 ) -> Moments: ...
+def comoments(
+    x: ArrayLike,
+    y: ArrayLike,
+    axis: Axes = ...,
+    keepdims: bool = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+    ddof: float = ...,
+) -> Comoments: ...
+def cov(
+    x: ArrayLike,
+    y: ArrayLike,
+    axis: Axes = ...,
+    keepdims: bool = ...,
+    out: Array | None = ...,
+    where: _Optional = ...,
+    skipna: bool = ...,
+    ddof: float = ...,
+) -> Result: ...
+
+corr = cov
+
 def quantile(
     x: ArrayLike,
     q: ArrayLike,
@@ -149,6 +172,9 @@ def group_reduce(
     dtype: DType = ...,
     skipna: bool = ...,
     out: Array | None = ...,
+    where: _Optional = ...,
+    weights: _Optional = ...,
+    ddof: float = ...,
 ) -> Result: ...
 
 # ---- Selection and tokens ----

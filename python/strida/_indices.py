@@ -69,6 +69,10 @@ def to_mask(value: Any, where: str) -> NDArray[Any]:
     return _in_native_order(array) if array.size else array.astype(bool)
 
 
+def to_numbers(value: Any, where: str) -> NDArray[Any]:
+    return _in_native_order(to_numpy(value, where))
+
+
 def to_floats(value: Any, where: str) -> NDArray[Any]:
     """Python's own integers count as floats. An array keeps its type."""
     array = to_numpy(value, where)

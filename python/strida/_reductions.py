@@ -33,7 +33,8 @@ def sum(
             integer, which wraps.
         where: Bools that broadcast to x. Elements where it is false are absent, whatever they hold.
         skipna: NaNs are absent too.
-        weights: Floats that broadcast to x, and multiply it. Integers and bools then give float64.
+        weights: Real numbers or bools that multiply x. They broadcast to it, but with one `axis` a
+            vector runs along that axis. An x of integers or bools then gives float64.
         out: Where to write the result. It must have the result's shape and type, in any layout.
     """
     return run(_core.sum, x, axis, keepdims, dtype, out, where, skipna, weights)
@@ -53,7 +54,8 @@ def mean(
     """Averages the elements along the given axes.
 
     The sum is divided by the number of present elements, or by their weights. Integers and bools
-    give float64, and the mean of nothing is NaN. The arguments are as for `sum`.
+    give float64. The mean of nothing, or with weights that sum to 0, is NaN. The arguments are as
+    for `sum`.
     """
     return run(_core.mean, x, axis, keepdims, dtype, out, where, skipna, weights)
 

@@ -6,7 +6,17 @@ from typing import SupportsIndex
 
 from strida import _core
 from strida._routing import run
-from strida._types import Array, ArrayLike, Axes, DType, GroupOp, Moments, QuantileMethod, Result
+from strida._types import (
+    Array,
+    ArrayLike,
+    Axes,
+    Comoments,
+    DType,
+    GroupOp,
+    Moments,
+    QuantileMethod,
+    Result,
+)
 
 
 def count(
@@ -30,6 +40,7 @@ def var(
     dtype: DType = None,
     where: ArrayLike | None = None,
     skipna: bool = False,
+    weights: ArrayLike | None = None,
     out: Array | None = None,
 ) -> Result:
     """Gives the variance along the given axes, from one read of x.
@@ -39,8 +50,10 @@ def var(
 
     Args:
         ddof: The divisor is the count minus this. With no more elements, the result is NaN.
+        weights: As for `sum`. The divisor is then the sum of the present weights, and `ddof` must
+            be 0. Where they sum to 0, the result is NaN.
     """
-    return run(_core.var, x, axis, keepdims, dtype, out, where, skipna, None, ddof)
+    return run(_core.var, x, axis, keepdims, dtype, out, where, skipna, weights, ddof)
 
 
 def std(
@@ -52,10 +65,11 @@ def std(
     dtype: DType = None,
     where: ArrayLike | None = None,
     skipna: bool = False,
+    weights: ArrayLike | None = None,
     out: Array | None = None,
 ) -> Result:
     """Gives the square root of `var`. It overflows only if the result does."""
-    return run(_core.std, x, axis, keepdims, dtype, out, where, skipna, None, ddof)
+    return run(_core.std, x, axis, keepdims, dtype, out, where, skipna, weights, ddof)
 
 
 def moments(
@@ -73,6 +87,64 @@ def moments(
     The count is of the present elements, with the NaNs that are not skipped.
     """
     return run(_core.moments, x, axis, keepdims, dtype, where, skipna, ddof)
+
+
+def comoments(
+    x: ArrayLike,
+    y: ArrayLike,
+    axis: Axes = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: ArrayLike | None = None,
+    skipna: bool = False,
+) -> Comoments:
+    """Gives the count, both means, both variances and the covariance from one read of x and y.
+
+    The two broadcast against each other without a copy, and may differ in type. The results have
+    the type of the wider one's `mean`.
+
+    Args:
+        axis: Axes of their common shape, to which `where` broadcasts too.
+        ddof: As for `var`.
+        skipna: Leave out each pair that has a NaN.
+    """
+    return run(_core.comoments, x, y, axis, keepdims, where, skipna, ddof)
+
+
+def cov(
+    x: ArrayLike,
+    y: ArrayLike,
+    axis: Axes = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: ArrayLike | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+) -> Result:
+    """Gives the covariance of x and y along the given axes. The arguments are as for `comoments`.
+
+    In float32 it is within 1e-5 of std(x) * std(y), however large the means are.
+    """
+    return run(_core.cov, x, y, axis, keepdims, out, where, skipna, ddof)
+
+
+def corr(
+    x: ArrayLike,
+    y: ArrayLike,
+    axis: Axes = None,
+    *,
+    keepdims: bool = False,
+    where: ArrayLike | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+) -> Result:
+    """Gives Pearson's correlation of x and y along the given axes, from -1 to 1.
+
+    It is NaN where either does not vary. The arguments are as for `comoments`.
+    """
+    return run(_core.corr, x, y, axis, keepdims, out, where, skipna)
 
 
 def quantile(
@@ -120,6 +192,9 @@ def group_reduce(
     *,
     dtype: DType = None,
     skipna: bool = False,
+    where: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    ddof: float = 0,
     out: Array | None = None,
 ) -> Result:
     """Reduces the slices along an axis that share a label.
@@ -129,5 +204,9 @@ def group_reduce(
             raises IndexError.
         size: The number of groups, which is the result's extent on the axis.
         op: The reduction. It decides the type, and the result of a group with nothing present.
+        weights: For a sum, mean, var or std. A vector runs along the axis, like the labels.
+        ddof: For a var or std without weights.
     """
-    return run(_core.group_reduce, x, labels, size, op, axis, dtype, skipna, out)
+    return run(
+        _core.group_reduce, x, labels, size, op, axis, dtype, skipna, out, where, weights, ddof
+    )

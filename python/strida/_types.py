@@ -32,7 +32,7 @@ Tensors: TypeAlias = Iterable[ArrayLike] | Array
 # One number for all rows, or an array with an entry for each.
 Setting: TypeAlias = ArrayLike
 QuantileMethod: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
-GroupOp: TypeAlias = Literal["sum", "mean", "count", "min", "max"]
+GroupOp: TypeAlias = Literal["sum", "mean", "count", "min", "max", "var", "std"]
 
 
 class BuildInfo(TypedDict):
@@ -55,6 +55,17 @@ class Sample(NamedTuple):
 
     ids: Result
     log_probs: Result
+
+
+class Comoments(NamedTuple):
+    """What `comoments` gives."""
+
+    count: Result
+    mean_x: Result
+    mean_y: Result
+    var_x: Result
+    var_y: Result
+    cov: Result
 
 
 class Moments(NamedTuple):

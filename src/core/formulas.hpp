@@ -2,23 +2,6 @@
 //
 // A formula is written once, for any Real, with operators and the few operations below. The CPU's
 // kernels define the same operations for vectors, and include the formulas again.
-//
-// Among the formulas are the folds that carry a state, in the order of core/sum_order.hpp:
-//
-//   State                  any number of Reals
-//   identity()             a state that changes no other
-//   combine(a, b)          two states as one
-//   finish(state)          the result
-//
-// A fold makes the state of a leaf in one of two ways. Either it combines by halves
-//
-//   of_element(element)    the state of one element,
-//
-// or it passes over the leaf twice, while that is in registers or in a cache. The first pass finds
-// an "anchor": for logsumexp, the leaf's maximum. The second is a sum by halves.
-//
-//   term(element, anchor)  what the second pass adds up
-//   of_leaf(anchor, sum)   the leaf's state
 #pragma once
 
 #include <cmath>
@@ -106,6 +89,6 @@ STRIDA_FORMULA Real exponent_as_low_bits(Real x) {
                         bit_cast<Bits>(constant<Real>(Format::kWhole)));
 }
 
-#include "core/formulas-inl.hpp"
+#include "core/exp_log-inl.hpp"
 
 }  // namespace strida

@@ -26,7 +26,7 @@ STRIDA_HD constexpr int64_t leaves_in_line(int64_t length) { return ceil_div(len
 template <class T, class Combine>
 class PairwiseTree {
  public:
-  void push(T value) {
+  STRIDA_HD void push(T value) {
     for (uint64_t carry = count_++; (carry & 1) != 0; carry >>= 1) {
       value = Combine{}(pending_[--depth_], value);
     }
@@ -34,7 +34,7 @@ class PairwiseTree {
   }
 
   // Needs at least one value.
-  T total() const {
+  STRIDA_HD T total() const {
     T value = pending_[depth_ - 1];
     for (int level = depth_ - 2; level >= 0; --level) value = Combine{}(pending_[level], value);
     return value;

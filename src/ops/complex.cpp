@@ -2,32 +2,47 @@
 
 namespace strida {
 
-RealParts<ReduceProblem> real_parts(const ReduceProblem& problem) {
-  ReduceProblem real = problem;
-  real.input = part_type(problem.input);
-  real.result.dtype = part_type(problem.result.dtype);
-  Operands& operands = real.operands;
-  const int64_t part = size_of(real.input);
+namespace {
+
+// Leaves the problem of the real parts, and returns the steps to the imaginary ones.
+Offsets<Operands::kTensors> take_real_parts(FoldProblem& problem) {
+  problem.input = part_type(problem.input);
+  Operands& operands = problem.operands;
+  const int64_t part = size_of(problem.input);
   Offsets<Operands::kTensors> to_imaginary{};
   to_imaginary[Operands::kX] = part;
-  to_imaginary[Operands::kOut] = size_of(real.result.dtype);
+  to_imaginary[Operands::kOut] = size_of(problem.type_of(0));
   operands.has_twin = operands.skipna;
   if (operands.has_twin) {
-    operands.twin = real.x == nullptr ? nullptr : real.x + part;
+    operands.twin = problem.x == nullptr ? nullptr : problem.x + part;
     to_imaginary[Operands::kTwin] = -part;
   }
+  return to_imaginary;
+}
+
+}  // namespace
+
+void add_axis_of_parts(FoldProblem& problem) {
+  Axes<Operands::kTensors>& kept = problem.operands.kept;
+  if (kept.count() == 1) kept.rank = 0;
+  kept.push({2, take_real_parts(problem)});
+  kept.simplify(Operands::kX);
+}
+
+RealParts<ReduceProblem> real_parts(const ReduceProblem& problem) {
+  ReduceProblem real = problem;
+  real.result.dtype = part_type(problem.result.dtype);
   if (Shape& shape = real.result.shape; shape.rank < kMaxRank) {
     shape.extent[shape.rank++] = 2;
-    if (operands.kept.count() == 1) operands.kept.rank = 0;
-    operands.kept.push({2, to_imaginary});
-    operands.kept.simplify(Operands::kX);
-    real.kept = strides_of<Operands::kX, Operands::kOut>(operands.kept);
+    add_axis_of_parts(real);
+    real.kept = strides_of<Operands::kX, Operands::kOut>(real.operands.kept);
     return {1, {real}};
   }
+  const auto to_imaginary = take_real_parts(real);
   ReduceProblem imaginary = real;
-  imaginary.x = real.x == nullptr ? nullptr : real.x + part;
-  imaginary.out = advance(real.out, to_imaginary[Operands::kOut]);
-  if (operands.has_twin) imaginary.operands.twin = real.x;
+  imaginary.x = real.x == nullptr ? nullptr : real.x + to_imaginary[Operands::kX];
+  imaginary.outs[0] = advance(real.outs[0], to_imaginary[Operands::kOut]);
+  if (real.operands.has_twin) imaginary.operands.twin = real.x;
   return {2, {real, imaginary}};
 }
 

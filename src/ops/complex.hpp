@@ -19,6 +19,9 @@ inline bool adds_complex(const MeshProblem& problem) {
   return problem.op == MeshOp::kAdd && is_complex(problem.result.dtype);
 }
 
+// Makes the two parts one more kept axis, for which there must be room.
+void add_axis_of_parts(FoldProblem& problem);
+
 RealParts<ReduceProblem> real_parts(const ReduceProblem& problem);
 RealParts<MeshProblem> real_parts(const MeshProblem& problem);
 

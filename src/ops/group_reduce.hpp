@@ -4,17 +4,18 @@
 // the labels and on `size` alone:
 //
 //  1. The axis is cut into "segments" of segment_length(size) positions.
-//  2. In each segment, a group's present elements are added in turn, by ascending position, in
-//     float64 and from +0. If the accumulator is kFloat64, that is a CompensatedSum, and the
-//     segment leaves its total(). A segment without any of them leaves +0.
-//  3. The totals of all segments are joined in pairs, as leaves are in core/sum_order.hpp.
-//  4. A mean is divided by the number present, in float64. The result is rounded once.
+//  2. A group's present elements in one segment are its leaf. They are added by ascending position,
+//     as RunningTally does in core/folds, in float64.
+//  3. The states of all segments are joined in pairs, as leaves are in core/sum_order.hpp.
+//  4. The result is made in float64, and rounded once.
+//
+// A second try takes the whole axis as one segment, and always compensates.
 #pragma once
 
 #include <bit>
 
 #include "ops/bad_index.hpp"
-#include "ops/reduce.hpp"
+#include "ops/fold_problem.hpp"
 
 namespace strida {
 
@@ -25,27 +26,14 @@ constexpr int64_t segment_length(int64_t size) {
 }
 
 // A label of `size` or more is an index error, even if the result is empty, and nothing is written.
-// Complex numbers have become real ones, with their parts as one more axis in `kept`.
-struct GroupReduceProblem {
-  enum Tensor { kX, kOut, kTwin };
+// Complex numbers have become real ones, with their parts as one more kept axis. `count` is the
+// length of the labelled axis, and the accumulator is kFloat64 for a float result.
+struct GroupReduceProblem : FoldProblem {
+  // On the labelled axis, of any sign.
+  const Offsets<Operands::kInputs>& step() const { return operands.reduced[0].stride; }
 
-  Result result;
-  Fold fold;  // kSum, kCount, kMin or kMax
-  bool mean;
-  bool skipna;    // only for floats; always set in a count of them
-  bool has_twin;  // as in Operands
-  DType input;
-  DType output;       // the result's type, or that of its parts
-  DType accumulator;  // of a sum: kUInt64 (wrapping) for an integer result, else see step 2
-  uint64_t empty;     // the bits of a group with nothing present
-  const std::byte* x;
-  const std::byte* twin;
-  std::byte* out;
-  Axes<3> kept;  // the other axes, in x's memory order; x's strides are never negative; rank >= 1
-
-  int64_t length;  // of the axis
+  bool compensates;  // unless there are no weights, and float32 holds the input and the result
   int64_t size;
-  int64_t x_stride;  // on the axis, of any sign; the twin's too
   int64_t out_stride;
   const std::byte* labels;
   DType label_type;

@@ -174,6 +174,21 @@ TEST(Weights, AMeanDividesByThoseOfThePresentElements) {
   EXPECT_TRUE(gives(reduce(STRIDA_MEAN, x, AxisList{1}, options), {1.75, 4}));
 }
 
+TEST(Weights, AVectorRunsAlongTheReducedAxis) {
+  const Tensor x = tensor_of(kF32, {2, 2}, {1, 2, 5, 10});
+  EXPECT_TRUE(
+      gives(reduce(STRIDA_MEAN, x, AxisList{0}, {.weights = tensor_of(kI8, {2}, {1, 3})}), {4, 8}));
+  EXPECT_TRUE(gives(
+      reduce(STRIDA_SUM, x, AxisList{0}, {.weights = tensor_of(kF32, {1, 2}, {1, 3})}), {6, 36}));
+  EXPECT_TRUE(gives(reduce(STRIDA_SUM, x, {}, {.weights = tensor_of(kBool, {2}, {0, 1})}), {12}));
+}
+
+TEST(Weights, ThatSumToZeroGiveNan) {
+  const ReduceOptions cancelling{.weights = tensor_of(kF32, {2}, {1, -1})};
+  for (const strida_reduction reduction : {STRIDA_MEAN, STRIDA_VAR})
+    EXPECT_TRUE(gives(reduce(reduction, tensor_of(kF32, {2}, {1, 2}), {}, cancelling), {kNan}));
+}
+
 TEST(Weights, KeepTheirRangeAndMakeIntegersFloats) {
   const ReduceOptions tiny{.weights = tensor_of(kF64, {2}, {0x1p-400, 0x3p-400})};
   const Case narrow = reduce(STRIDA_MEAN, tensor_of(kF32, {2}, {1, 5}), {}, tiny);
@@ -214,7 +229,7 @@ TEST(Count, StaysExactBeyondTheWholeNumbersOfFloat32) {
 
 TEST(Absent, BadOptionsAreRefused) {
   const Case call = reduce(STRIDA_SUM, filled(kI64, {2, 3}, 1), AxisList{0},
-                           {.where = filled(kBool, {3}, 1), .weights = filled(kF64, {3}, 1)});
+                           {.where = filled(kBool, {3}, 1), .weights = filled(kF64, {2}, 1)});
   const auto is_refused = [&](strida_status status, const char* word, auto spoil) {
     Staged staged(call);
     auto& extras = staged.arguments.extras;
@@ -229,11 +244,23 @@ TEST(Absent, BadOptionsAreRefused) {
   EXPECT_TRUE(is_refused(STRIDA_ERROR_VALUE, "where",
                          [](auto&, Given where, Given) { where.shape = &kTwo; }));
   EXPECT_TRUE(is_refused(STRIDA_ERROR_TYPE, "weights",
-                         [](auto&, Given, Given weights) { weights.dtype = kI64; }));
-  EXPECT_TRUE(is_refused(STRIDA_ERROR_VALUE, "overlaps weights",
-                         [](auto& all, Given, Given weights) { all.out = weights; }));
+                         [](auto&, Given, Given weights) { weights.dtype = kC64; }));
+  static constexpr int64_t kLengths[] = {1, 3};
+  for (const int64_t& length : kLengths) {
+    EXPECT_TRUE(is_refused(STRIDA_ERROR_VALUE, "vector of 2",
+                           [&](auto&, Given, Given weights) { weights.shape = &length; }));
+  }
+  EXPECT_TRUE(
+      is_refused(STRIDA_ERROR_VALUE, "overlaps weights", [](auto& all, Given, Given weights) {
+        weights.data = all.out.data;
+        weights.byte_offset = all.out.byte_offset;
+      }));
   EXPECT_TRUE(is_refused(STRIDA_ERROR_VALUE, "weights",
-                         [](auto& all, Given, Given) { all.reduction = STRIDA_VAR; }));
+                         [](auto& all, Given, Given) { all.reduction = STRIDA_PROD; }));
+  EXPECT_TRUE(is_refused(STRIDA_ERROR_VALUE, "ddof", [](auto& all, Given, Given) {
+    all.reduction = STRIDA_VAR;
+    all.reduce.ddof = 1;
+  }));
   EXPECT_TRUE(is_refused(STRIDA_ERROR_TYPE, "dtype",
                          [](auto& all, Given, Given) { all.reduce.dtype = kI64; }));
   EXPECT_TRUE(

@@ -28,8 +28,13 @@ Case full_call(Operator op) {
       return reduce(STRIDA_SUM, x, AxisList{1}, {.where = where, .weights = x});
     case Operator::kMoments:
       return moments(x, AxisList{1}, {.where = where});
+    case Operator::kComoments:
+    case Operator::kCov:
+    case Operator::kCorr:
+      return pairs(op, x, generate(kF32, {4, 500}, Data::kNoise), AxisList{1}, {.where = where});
     case Operator::kGroupReduce:
-      return group_reduce(STRIDA_SUM, x, filled(kI32, {4}, 1), 2, 1);
+      return group_reduce(STRIDA_SUM, x, filled(kI32, {4}, 1), 2, 1,
+                          {.where = where, .weights = x});
     case Operator::kQuantile:
       return quantile(x, {0.1, 0.5}, AxisList{2}, {.where = where});
     case Operator::kLogProbs:

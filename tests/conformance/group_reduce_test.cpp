@@ -25,6 +25,12 @@ TEST(GroupReduce, JoinsTheSlicesThatShareALabel) {
   EXPECT_TRUE(gives(groups(STRIDA_COUNT, false), {2, 0, 2}));
   EXPECT_TRUE(gives(groups(STRIDA_MIN, true), {1, kNan, 2}));
   EXPECT_TRUE(gives(groups(STRIDA_MAX, false), {4, kNan, kNan}));
+  EXPECT_TRUE(gives(groups(STRIDA_VAR, true), {2.25, kNan, 9}));
+  EXPECT_TRUE(gives(group_reduce(STRIDA_STD, x, labels, 3, 0, {.ddof = 1.5}), {3, kNan, kNan}));
+  const ReduceOptions weighed{.where = tensor_of(kBool, {6}, {1, 1, 1, 1, 0, 1}),
+                              .weights = tensor_of(kU8, {6}, {2, 1, 9, 1, 9, 2})};
+  EXPECT_TRUE(gives(group_reduce(STRIDA_MEAN, x, labels, 3, 0, weighed), {2, kNan, 6}));
+  EXPECT_TRUE(gives(group_reduce(STRIDA_VAR, x, labels, 3, 0, weighed), {2, kNan, 8}));
   EXPECT_TRUE(gives(group_reduce(STRIDA_MIN, filled(kI8, {6}, 5), labels, 3), {5, 127, 5}));
 }
 
@@ -49,7 +55,7 @@ TEST(GroupReduce, FewAndManyGroupsThatThreadsShare) {
                                     {{60, 5000}, 12},
                                     {{2100, 130}, 3}}) {
     for (const strida_reduction reduction :
-         std::array<strida_reduction, 2>{STRIDA_MEAN, dice().pick(kGroupReductions)})
+         std::array<strida_reduction, 3>{STRIDA_MEAN, STRIDA_STD, dice().pick(kGroupReductions)})
       ASSERT_TRUE(dense_conforms(reduction, dice().pick({kF32, kF64}), shape, size, 0));
   }
 }

@@ -141,6 +141,24 @@ TEST_F(CppInterface, Statistics) {
   EXPECT_EQ(std::tie(counts, means, two_), std::tuple(Positions{3, 3}, Floats{3, 4}, Floats{8, 8}));
   EXPECT_EQ(strida::moments.query_each(x_)[0].dtype, strida::dtype_of<int64_t>);
 
+  const Floats ramp{0, 1, 2};
+  const Floats rows{1, 3, 5, 6, 4, 2};
+  const ConstView matrix(rows.data(), {2, 3});
+  strida::corr(matrix, ramp, two_, {.axes = 1});
+  EXPECT_EQ(two_, (Floats{1, -1}));
+  strida::cov(ramp, matrix, two_, {.axes = 1, .ddof = 1});
+  EXPECT_EQ(two_, (Floats{2, -2}));
+  std::vector<Floats> each(5, Floats(2));
+  strida::comoments(matrix, ramp, counts, each[0], each[1], each[2], each[3], each[4],
+                    {.axes = 1, .ddof = 1});
+  EXPECT_EQ(each, (std::vector<Floats>{{3, 4}, {1, 1}, {4, 4}, {1, 1}, {2, -2}}));
+  EXPECT_EQ(strida::comoments.query_each(matrix, ramp)[5].dtype, strida::dtype_of<float>);
+  const Positions halves{0, 0, 0, 1, 1, 1};
+  const Floats weights{1, 0, 1, 1, 1, 0};
+  strida::group_reduce(rows, halves, two_,
+                       {.size = 2, .op = strida::GroupOp::kStd, .weights = weights});
+  EXPECT_EQ(two_, (Floats{2, 1}));
+
   strida::median(x_, two_, {.axes = 1});
   EXPECT_EQ(two_, (Floats{3, 4}));
   const std::array q{0.1, 1.0};

@@ -1,5 +1,8 @@
 // The bounds on scratch memory that docs/operators.md gives, on shapes of up to 2^40 elements.
 
+#include <bit>
+
+#include "conformance/oracle/statistics.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {
@@ -53,6 +56,36 @@ TEST_F(Scratch, Reductions) {
                          .x = any_tensor(any_real_type(), rank)};
     if (!takes(call.reduction, call.x.dtype)) continue;
     ASSERT_TRUE(within(call, 12 * kMiB, 0));
+  }
+}
+
+TEST_F(Scratch, SpreadsOfOneAndTwoInputs) {
+  for (int i = 0; i < kCases; ++i) {
+    const auto rank = static_cast<int32_t>(dice().between(1, 4));
+    Arguments call{.op = dice().pick({Operator::kReduce, Operator::kComoments}),
+                   .reduction = STRIDA_VAR,
+                   .axes = {static_cast<int32_t>(dice().below(rank))},
+                   .axis_count = dice().pick({1, STRIDA_ALL_AXES}),
+                   .x = any_tensor(any_real_type(), rank)};
+    const Ints shape(call.x.shape, call.x.shape + rank);
+    call.values = dense(kF64, shape);
+    call.extras[static_cast<size_t>(Extra::kWhere)] = dense(kBool, shape);
+    if (call.op == Operator::kReduce)
+      call.extras[static_cast<size_t>(Extra::kWeights)] = call.values;
+    ASSERT_TRUE(within(call, 12 * kMiB, 0));
+  }
+}
+
+// A table is at most 512 KiB or 1 KiB for each group, and the axis adds one for each doubling.
+TEST_F(Scratch, Groups) {
+  for (int i = 0; i < kCases; ++i) {
+    Arguments call{.op = Operator::kGroupReduce,
+                   .reduction = dice().pick(kGroupReductions),
+                   .k = dice().size(1 << 20),
+                   .x = any_tensor(any_real_type(), static_cast<int>(dice().between(1, 3)))};
+    call.indices = dense(kI32, {call.x.shape[0]});
+    const int64_t tables = 12 + std::bit_width<uint64_t>(call.x.shape[0] / 1024);
+    ASSERT_TRUE(within(call, tables * std::max(kMiB / 2, 1024 * (call.k + 17)), 0));
   }
 }
 

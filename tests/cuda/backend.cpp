@@ -152,6 +152,18 @@ WRAP(strida_moments,
      (View x, const int32_t* axes, int32_t n, View count, View mean, View var,
       const strida_reduce_options* options),
      (x, axes, n, count, mean, var, options))
+WRAP(strida_comoments,
+     (View x, View y, const int32_t* axes, int32_t n, View count, View mean_x, View mean_y,
+      View var_x, View var_y, View cov, const strida_reduce_options* options),
+     (x, y, axes, n, count, mean_x, mean_y, var_x, var_y, cov, options))
+WRAP(strida_cov,
+     (View x, View y, const int32_t* axes, int32_t n, View out,
+      const strida_reduce_options* options),
+     (x, y, axes, n, out, options))
+WRAP(strida_corr,
+     (View x, View y, const int32_t* axes, int32_t n, View out,
+      const strida_reduce_options* options),
+     (x, y, axes, n, out, options))
 WRAP(strida_group_reduce,
      (strida_reduction op, View x, View labels, int64_t size, int32_t axis, View out,
       const strida_group_reduce_options* options),

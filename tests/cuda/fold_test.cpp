@@ -23,7 +23,9 @@ TEST(CudaFold, ASmallCallIsOneLaunch) {
       EXPECT_EQ(launches_of(call), Launches{1}) << call.describe();
     }
   }
-  EXPECT_EQ(launches_of(reduce(STRIDA_SUM, generate(kF32, {32'769}, Data::kNoise))), Launches{2});
+  // Beyond that, a sum that can overflow queues its second try too.
+  EXPECT_EQ(launches_of(reduce(STRIDA_SUM, generate(kF16, {32'769}, Data::kNoise))), Launches{2});
+  EXPECT_EQ(launches_of(reduce(STRIDA_SUM, generate(kF32, {32'769}, Data::kNoise))), Launches{4});
 }
 
 TEST(CudaFold, ASmallCheckNeedsNoMemset) {
@@ -98,7 +100,7 @@ TEST(CudaFold, TheFirstOfTiedElementsWinsAtEitherEdge) {
 
 // Enough chunks that several lanes join them, and that a warp takes its most turns.
 TEST(CudaFold, ManyChunksJoinInOrder) {
-  const Tensor row = generate(kBF16, {4'190'001}, Data::kNoise);
+  const Tensor row = generate(kF16, {4'190'001}, Data::kNoise);
   EXPECT_EQ(launches_of(reduce(STRIDA_SUM, row)), Launches{2});
   const Tensor columns = generate(kF32, {40'001, 32}, Data::kNoise);
   for (const strida_reduction reduction : {STRIDA_ARGMIN, STRIDA_LOGSUMEXP}) {

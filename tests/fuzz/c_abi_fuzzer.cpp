@@ -184,6 +184,8 @@ class FuzzedCall {
       call_.out = tensor(full.plan.dtype, shape);
       call_.indices = tensor(choose_.below(2) ? kI32 : kI64, shape);
     }
+    for (int item = 0; call_.op == Operator::kComoments && item < 6; ++item)
+      call_.list.push_back(tensor(full.results[item].dtype, shape));
     if (call_.op == Operator::kMoments) call_.values = tensor(full.results[1].dtype, shape);
     if (call_.op == Operator::kMoments || call_.op == Operator::kSample)
       call_.indices = tensor(kI64, shape);
@@ -201,7 +203,10 @@ class FuzzedCall {
     call_.reduce.skipna = call_.topk.skipna = call_.update.skipna = call_.group.skipna =
         call_.quantile.skipna = choose_.narrow(2);
     now_and_then(Extra::kWhere, kBool, broadcasting_to(shape));
-    if (call_.op == kReduce || call_.op == kMoments || call_.op == kQuantile)
+    const bool takes_pairs = call_.op >= kComoments && call_.op <= kCorr;
+    if (takes_pairs)
+      call_.values = tensor(choose_.below(2) == 0 ? type : any_float(), broadcasting_to(shape));
+    if (call_.op == kReduce || call_.op == kMoments || takes_pairs || call_.op == kQuantile)
       return choose_reduction(shape);
     if (call_.op == kTopkUpdate) return choose_update(type, shape);
     if (!shape.empty())
@@ -255,6 +260,7 @@ class FuzzedCall {
         std::array{STRIDA_SUM, STRIDA_MEAN, STRIDA_COUNT, STRIDA_MIN, STRIDA_MAX, STRIDA_VAR}.at(
             choose_.below(6));
     call_.group.dtype = choose_.type(kDefault);
+    now_and_then(Extra::kWeights, any_float(), broadcasting_to(shape));
     const bool has_axis = static_cast<size_t>(call_.axis) < shape.size();
     call_.indices = tensor(any_integer(), {has_axis ? shape[call_.axis] : 1});
   }
@@ -284,9 +290,10 @@ class FuzzedCall {
 
   void choose_reduction(const Dims& shape) {
     call_.reduction = choose_.narrow(STRIDA_STD + 1);
-    if (call_.reduction <= STRIDA_MEAN)
+    call_.reduce.byte_swapped = choose_.below(8) == 7 ? 1 : 0;
+    if (call_.reduction <= STRIDA_MEAN || call_.reduction == STRIDA_STD)
       now_and_then(Extra::kWeights, any_float(), broadcasting_to(shape));
-    if (call_.reduction >= STRIDA_VAR) call_.reduce.ddof = 4 * any_share();
+    if (call_.reduction == STRIDA_VAR) call_.reduce.ddof = 4 * any_share();
     call_.quantile.method = choose_.narrow(5);
     call_.q.resize(1 + choose_.below(choose_.below(8) == 7 ? 255 : 4));
     for (double& share : call_.q) share = any_share();

@@ -1,4 +1,4 @@
-// The fold of logsumexp. Included like core/exp_log-inl.hpp; core/formulas.hpp describes the form.
+// The fold of logsumexp. folds.hpp describes the form, and includes this file.
 
 // The state of some elements is their largest, and the sum of e^(element - largest). That sum is
 // at most their number, so nothing overflows. It is never NaN: a NaN travels in `largest`.

@@ -1,5 +1,4 @@
-// The fold of a product of floats. Included like core/exp_log-inl.hpp; core/formulas.hpp describes
-// the form.
+// The fold of a product of floats. folds.hpp describes the form, and includes this file.
 
 // The state is significand * 2^(low + high), so no partial product overflows or vanishes. Scaling
 // by two is exact. So where a plain product stays among the normal numbers, this has its bits.

@@ -24,6 +24,37 @@ void normalise(Block& block) {
   }
 }
 
+// Gathers, converts and scatters a piece at a time.
+template <class Convert>
+void convert_in_pieces(const Block& block, DType from, DType to, Convert convert) {
+  const Axis<2>& rows = block.rows;
+  const Axis<2>& columns = block.columns;
+  const int64_t from_size = size_of(from);
+  const int64_t to_size = size_of(to);
+  alignas(64) std::byte gathered[kConvertedPiece * 8];
+  alignas(64) std::byte converted[kConvertedPiece * 8];
+  const int64_t most_columns =
+      std::min(columns.extent, kConvertedPiece / std::min(rows.extent, kConvertedSide));
+  const int64_t most_rows = kConvertedPiece / most_columns;
+  for (int64_t row = 0; row < rows.extent; row += most_rows) {
+    const int64_t height = std::min(most_rows, rows.extent - row);
+    for (int64_t column = 0; column < columns.extent; column += most_columns) {
+      const int64_t width = std::min(most_columns, columns.extent - column);
+      copy_block({block.from + row * rows.stride[kFrom] + column * columns.stride[kFrom],
+                  gathered,
+                  {height, {rows.stride[kFrom], width * from_size}},
+                  {width, {columns.stride[kFrom], from_size}}},
+                 from);
+      convert(gathered, converted, height * width);
+      copy_block({converted,
+                  block.to + row * rows.stride[kTo] + column * columns.stride[kTo],
+                  {height, {width * to_size, rows.stride[kTo]}},
+                  {width, {to_size, columns.stride[kTo]}}},
+                 to);
+    }
+  }
+}
+
 }  // namespace
 
 void copy_block(Block block, DType dtype) {
@@ -56,29 +87,16 @@ void convert_block(Block block, DType from, DType to) {
     return;
   }
 
-  // Gather, convert and scatter a piece at a time.
-  alignas(64) std::byte gathered[kConvertedPiece * 8];
-  alignas(64) std::byte converted[kConvertedPiece * 8];
-  const int64_t most_columns =
-      std::min(columns.extent, kConvertedPiece / std::min(rows.extent, kConvertedSide));
-  const int64_t most_rows = kConvertedPiece / most_columns;
-  for (int64_t row = 0; row < rows.extent; row += most_rows) {
-    const int64_t height = std::min(most_rows, rows.extent - row);
-    for (int64_t column = 0; column < columns.extent; column += most_columns) {
-      const int64_t width = std::min(most_columns, columns.extent - column);
-      copy_block({block.from + row * rows.stride[kFrom] + column * columns.stride[kFrom],
-                  gathered,
-                  {height, {rows.stride[kFrom], width * from_size}},
-                  {width, {columns.stride[kFrom], from_size}}},
-                 from);
-      convert(gathered, converted, height * width);
-      copy_block({converted,
-                  block.to + row * rows.stride[kTo] + column * columns.stride[kTo],
-                  {height, {width * to_size, rows.stride[kTo]}},
-                  {width, {to_size, columns.stride[kTo]}}},
-                 to);
-    }
-  }
+  convert_in_pieces(block, from, to, convert);
+}
+
+void convert_swapped_block(Block block, DType from, DType to) {
+  normalise(block);
+  convert_in_pieces(block, from, to, [&](std::byte* gathered, std::byte* converted, int64_t count) {
+    std::byte* swapped = from == to ? converted : gathered;
+    copy_kernels().swap_bytes[log_size_of(from) - 1](gathered, swapped, count);
+    if (from != to) copy_kernels().converter(from, to)(swapped, converted, count);
+  });
 }
 
 }  // namespace strida::cpu

@@ -13,4 +13,7 @@ void fill_elements(std::byte* first, Axis<1> elements, uint64_t bits, DType dtyp
 // The types are equal, or a pair that CopyKernels::converter has.
 void convert_block(Block block, DType from, DType to);
 
+// The same for a real source whose bytes are in the other order.
+void convert_swapped_block(Block block, DType from, DType to);
+
 }  // namespace strida::cpu

@@ -1,9 +1,11 @@
 #include "cpu/fold/fold.hpp"
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 
 #include "cpu/fold/results.hpp"
+#include "cpu/fold/second_try.hpp"
 #include "cpu/fold/tuning.hpp"
 
 namespace strida::cpu {
@@ -53,7 +55,9 @@ class FoldEngine::Walk {
         const SubtreeFold own = fold_in(team.worker_arena(worker));
         for (int64_t number = begin; number < end; ++number) {
           const ResultTile tile = tiles_[number];
-          write_results(problem_, method_, tile, fold(own, tile, 0, leaves));
+          const OverflowWatch watch(problem_);
+          std::byte* totals = fold(own, tile, 0, leaves);
+          write_results(problem_, method_, tile, totals, watch.saw_overflow());
         }
       });
       return;
@@ -61,7 +65,9 @@ class FoldEngine::Walk {
 
     const int64_t subtrees = ceil_div(leaves, subtree);
     const int64_t slot = std::min(width_, problem_.kept[axis_].extent) * total_size_;
+    std::atomic<bool> overflowed = false;
     team.for_each(subtrees * tiles, [&](int64_t task, int worker) {
+      const OverflowWatch watch(problem_);
       const SubtreeFold own = fold_in(team.worker_arena(worker));
       // Tasks follow memory: the leaves of a row, or the tiles of a band of rows.
       const int64_t number = by_tiles_ ? task % tiles : task / subtrees;
@@ -70,22 +76,24 @@ class FoldEngine::Walk {
       std::memcpy(partials + (number * subtrees + part) * slot,
                   fold(own, tile, part * subtree, std::min(leaves, (part + 1) * subtree)),
                   tile.axis.extent * total_size_);
+      if (watch.saw_overflow()) overflowed = true;
     });
     const SubtreeFold own = fold_in(team.worker_arena(0));
     for (int64_t number = 0; number < tiles; ++number) {
       const ResultTile tile = tiles_[number];
-      write_results(
-          problem_, method_, tile,
-          own.join(partials + number * subtrees * slot, tile.axis.extent, subtrees, slot));
+      const OverflowWatch watch(problem_);
+      std::byte* totals =
+          own.join(partials + number * subtrees * slot, tile.axis.extent, subtrees, slot);
+      write_results(problem_, method_, tile, totals, overflowed || watch.saw_overflow());
     }
   }
 
  private:
   SubtreeFold fold_in(Arena arena) const { return {method_, arena, capacity_, readable_end_}; }
 
-  bool share_weights() const {
+  bool share_second() const {
     const Operands& operands = problem_.operands;
-    return operands.has_weights && operands.kept[axis_].stride[Operands::kWeights] == 0;
+    return operands.has_second && operands.kept[axis_].stride[Operands::kSecond] == 0;
   }
 
   // Whether a kernel call should take one leaf of many results, or many leaves of one. It follows
@@ -95,7 +103,7 @@ class FoldEngine::Walk {
     const int64_t line = leaves_.line.extent;
     if (results.extent == 1) return false;
     if (leaves_.per_line > 1)
-      return columns_ || share_weights() ||
+      return columns_ || share_second() ||
              (method_.ordered && leaves_.per_line <= kMostLeavesInTiledLine);
     if (leaves_.lines.rank == 0) return true;
     const Axis<1>& lines = leaves_.lines.inner();
@@ -120,7 +128,7 @@ class FoldEngine::Walk {
     int64_t room = method_.most_results;
     if (!columns_ && leaves_.per_line > 1)
       room =
-          share_weights() ? tuning::pieces::kRowsSharingWeights : kLeavesAtOnce / leaves_.per_line;
+          share_second() ? tuning::pieces::kRowsSharingWeights : kLeavesAtOnce / leaves_.per_line;
     const int64_t most = std::min(std::max(balanced, least), room);
     const int64_t multiple = columns_ ? kCacheLine / size : 1;
     return even_width(extent, round_up(most, multiple), multiple);

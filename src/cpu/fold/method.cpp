@@ -8,23 +8,6 @@
 namespace strida::cpu {
 namespace {
 
-const TwoPassKernels* two_pass_kernels(Fold fold, DType accumulator) {
-  switch (fold) {
-    case Fold::kLogSumExp:
-      return &logsumexp_kernels(accumulator);
-    case Fold::kSum:
-    case Fold::kSumSquares:
-    case Fold::kProduct:
-    case Fold::kMin:
-    case Fold::kMax:
-    case Fold::kAbsMax:
-    case Fold::kCount:
-    case Fold::kMoments:
-      break;
-  }
-  return nullptr;
-}
-
 // The kernels are null if the input must be converted to the accumulator's type first.
 std::pair<const FoldKernels*, const TotalKernels*> pass_kernels(Fold fold, DType input,
                                                                 DType accumulator) {
@@ -44,6 +27,7 @@ std::pair<const FoldKernels*, const TotalKernels*> pass_kernels(Fold fold, DType
     case Fold::kLogSumExp:
     case Fold::kCount:
     case Fold::kMoments:
+    case Fold::kComoments:
       break;
   }
   fail(STRIDA_ERROR_INTERNAL, "fold", "expected one with a single pass");
@@ -52,32 +36,31 @@ std::pair<const FoldKernels*, const TotalKernels*> pass_kernels(Fold fold, DType
 // A sum alone needs no tally, but one spares it a copy of each piece.
 bool needs_tally(const ReduceProblem& problem) {
   const Operands& operands = problem.operands;
-  if (problem.fold != Fold::kSum)
-    return problem.fold == Fold::kCount || problem.fold == Fold::kMoments;
-  return operands.has_weights || (problem.mean && operands.leaves_some_out()) ||
+  if (problem.fold != Fold::kSum) return problem.fold == Fold::kCount || is_spread(problem.fold);
+  return operands.has_second || (problem.is_mean() && operands.leaves_some_out()) ||
          (operands.skipna && !operands.has_where && size_of(problem.input) >= 4);
 }
 
 FoldMethod tally_method(const ReduceProblem& problem) {
   const Operands& operands = problem.operands;
-  const DType loaded = float_accumulator(problem.input, problem.input);
+  const DType loaded = float_accumulator(
+      problem.input, problem.fold == Fold::kComoments
+                         ? float_accumulator(operands.second_type, operands.second_type)
+                         : problem.input);
   // An exact sum of integers has the same bits in float64.
   const DType accumulator = is_float(problem.accumulator) ? problem.accumulator : loaded;
-  Tally tally = operands.has_weights ? Tally::kWeightedSum : Tally::kSum;
-  if (problem.fold == Fold::kMoments) tally = Tally::kMoments;
 
   FoldMethod method(Fold::kSum, DType::kFloat64, DType::kFloat64, 0);
   method.input = loaded;
-  method.tally = &tally_kernels(tally, loaded, accumulator);
+  method.tally_kind = problem.tally();
+  method.tolerance = problem.tolerance();
+  method.tally = &tally_kernels(method.tally_kind, loaded, accumulator);
   method.totals = &method.tally->totals;
   method.total_size = 8 * method.totals->parts;
   method.most_results = tuning::pieces::kTallyResults;
-  method.loading = {&operands, problem.input, loaded, accumulator, {}};
-  if (operands.has_where) {
-    method.loading->stand_ins = {~uint64_t{0}, canonical_nan_bits(loaded)};
-    method.absent = Absent::kMarked;
-  }
-  if (operands.skipna) method.absent = Absent::kEveryNan;
+  method.loading = {&problem, loaded, accumulator, {}};
+  if (operands.has_where) method.loading->stand_ins = marks_of(loaded);
+  method.absent = absent_in(operands);
   return method;
 }
 
@@ -95,7 +78,7 @@ FoldMethod method_with_stand_ins(const ReduceProblem& problem) {
     method.pass.key = extreme.key;
     stand_ins = extreme.stand_ins;
   }
-  method.loading = {&problem.operands, problem.input, loaded, problem.accumulator, stand_ins};
+  method.loading = {&problem, loaded, problem.accumulator, stand_ins};
   return method;
 }
 
@@ -117,6 +100,10 @@ FoldMethod FoldMethod::of(const ReduceProblem& problem) {
           ? method_with_stand_ins(problem)
           : FoldMethod(problem.fold, problem.input, problem.accumulator,
                        problem.kept.count() * problem.count * size_of(problem.input));
+  if (operands.is_byte_swapped && !method.loading) {
+    method.loading = {&problem, problem.input, problem.accumulator, {}};
+    method.pass.source = Source::kCache;
+  }
   if (key_skips) method.pass.key = extreme_key_skipping_nan(problem.fold, problem.input);
   return method;
 }
@@ -131,7 +118,7 @@ FoldPass::FoldPass(Fold fold, DType input, DType accumulator)
 
 FoldMethod::FoldMethod(Fold fold, DType input, DType accumulator, int64_t bytes)
     : input(input),
-      two_passes(two_pass_kernels(fold, accumulator)),
+      two_passes(fold == Fold::kLogSumExp ? &logsumexp_kernels(accumulator) : nullptr),
       pass(two_passes != nullptr ? two_passes->first_pass : fold,
            two_passes != nullptr ? accumulator : input, accumulator),
       ordered(is_float(accumulator) && !is_extreme(fold)),

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cpu/fold/kernels/tallies.hpp"
+#include "ops/reduce.hpp"
 
 namespace strida::cpu {
 
@@ -25,10 +26,9 @@ struct FoldPass {
 
 // How leaves are loaded in a fold with absent elements, weights or a tally: see pieces.hpp.
 struct Loading {
-  const Operands* operands;
-  DType input;
+  const FoldProblem* problem;
   DType loaded;                       // what the input is converted to
-  DType accumulator;                  // and the weights
+  DType accumulator;                  // and the second input
   std::optional<StandIns> stand_ins;  // in the loaded type
 };
 
@@ -52,7 +52,17 @@ struct FoldMethod {
   std::optional<Loading> loading;
   const TallyKernels* tally = nullptr;  // which takes the place of `pass`
   Absent absent = Absent::kNone;        // in the tally's pieces
+  Tally tally_kind = Tally::kSum;
+  Tolerance tolerance{};
 };
+
+// The stand-ins that mark the elements of a float type that a mask leaves out.
+inline StandIns marks_of(DType type) { return {~uint64_t{0}, canonical_nan_bits(type)}; }
+
+inline Absent absent_in(const Operands& operands) {
+  if (operands.skipna) return Absent::kEveryNan;
+  return operands.has_where ? Absent::kMarked : Absent::kNone;
+}
 
 // For the minimum or maximum of floats among which a NaN counts. The key puts one NaN, the
 // stand-in for an absent element, below everything. The other stand-in is a NaN that wins.

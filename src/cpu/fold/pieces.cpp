@@ -40,13 +40,23 @@ Place Place::after(int64_t leaves, int64_t length) const {
 
 PieceLoader::Side::Side(const Operands& operands, Operands::Tensor tensor, const std::byte* data,
                         DType type, DType loaded, std::byte* buffer)
-    : tensor(tensor), data(data), type(type), loaded(loaded), buffer(buffer) {
+    : is_byte_swapped(operands.is_byte_swapped &&
+                      (tensor == Operands::kX || tensor == Operands::kTwin)),
+      tensor(tensor),
+      data(data),
+      type(type),
+      loaded(loaded),
+      buffer(buffer) {
   for (int axis = 0; axis < operands.reduced.rank; ++axis) {
     Axis<1> next{operands.reduced[axis].extent, {operands.reduced[axis].stride[tensor]}};
     if (walk.rank > 0 && continues(walk.inner().stride[0], next.stride[0], next.extent))
       next.extent *= walk[--walk.rank].extent;
     walk[walk.rank++] = next;
   }
+}
+
+void PieceLoader::Side::convert(const Block& block) const {
+  (is_byte_swapped ? convert_swapped_block : convert_block)(block, type, loaded);
 }
 
 // Copies some of a result's elements, for each of the leaves. `elements` has the stride of the
@@ -65,7 +75,7 @@ void PieceLoader::Side::gather(const std::byte* from, int64_t element, Axis<1> e
         runs.extent < leaves.extent ? std::pair(runs, leaves) : std::pair(leaves, runs);
     const std::byte* first = from + walk.offsets(element)[0];
     for (int64_t i = 0; i < few.extent; ++i)
-      convert_block({first + i * few.stride[0], to + i * few.stride[1], many, part}, type, loaded);
+      convert({first + i * few.stride[0], to + i * few.stride[1], many, part});
     const int64_t done = runs.extent * part.extent;
     element += done;
     left -= done;
@@ -113,8 +123,7 @@ Plane PieceLoader::Side::load(const Piece& piece, const Place& place, bool dense
     const bool is_adjacent = columns == 1 || (piece.across ? leaf_stride : run_stride[0]) == size;
     if (type == loaded && !dense && is_adjacent)
       return {first, piece.across ? run_stride[0] : leaf_stride, staged.column_step};
-    convert_block({first, buffer, leaves, {elements.extent, {run_stride[0], elements.stride[0]}}},
-                  type, loaded);
+    convert({first, buffer, leaves, {elements.extent, {run_stride[0], elements.stride[0]}}});
   } else if (place.is_one_result) {
     for (int64_t leaf = 0; leaf < count; ++leaf)
       gather(start, place.element + leaf * length, elements, {1, {}},
@@ -130,16 +139,21 @@ PieceLoader::PieceLoader(const Loading& loading, Arena& arena, int64_t results, 
       size_(size_of(loading.loaded)),
       room_(room_for(results, count, size_)),
       staged_(arena.take(room_ * size_ + kSlack)) {
-  const Operands& operands = *loading.operands;
+  const Operands& operands = loading.problem->operands;
   const auto add = [&](std::optional<Side>& side, Operands::Tensor tensor, const std::byte* data,
                        DType type, DType loaded) {
     side.emplace(operands, tensor, data, type, loaded,
                  arena.take(room_ * size_of(loaded) + kSlack));
   };
+  if (operands.is_byte_swapped) {
+    swapped_.emplace(operands, Operands::kX, loading.problem->x, loading.problem->input,
+                     loading.loaded, staged_);
+  }
   if (operands.has_where) add(mask_, Operands::kWhere, operands.where, DType::kBool, DType::kBool);
-  if (operands.has_weights)
-    add(weights_, Operands::kWeights, operands.weights, operands.weight_type, loading.accumulator);
-  if (operands.has_twin) add(twin_, Operands::kTwin, operands.twin, loading.input, loading.loaded);
+  if (operands.has_second)
+    add(second_, Operands::kSecond, operands.second, operands.second_type, loading.accumulator);
+  if (operands.has_twin)
+    add(twin_, Operands::kTwin, operands.twin, loading.problem->input, loading.loaded);
 }
 
 Piece PieceLoader::shape_of(Axis<1> elements, Axis<1> leaves, const Place& place) const {
@@ -147,17 +161,17 @@ Piece PieceLoader::shape_of(Axis<1> elements, Axis<1> leaves, const Place& place
   const bool across = leaves.extent * size_ >= kCacheLine &&
                       length <= std::min(kLeafLength, room_ / kCacheLine) &&
                       (leaves_are_nearer(elements, leaves) || length <= kShortLine);
-  const bool is_staged = loading_.stand_ins || twin_ || loading_.input != loading_.loaded ||
+  const bool is_staged = loading_.stand_ins || twin_ || swapped_ ||
+                         loading_.problem->input != loading_.loaded ||
                          (across ? leaves : elements).stride[0] != size_;
-  const bool weights_vary =
-      weights_ && (place.is_one_result || place.step[Operands::kWeights] != 0);
+  const bool second_varies = second_ && (place.is_one_result || place.step[Operands::kSecond] != 0);
   int64_t count = leaves.extent;
-  if (across && (is_staged || weights_vary)) {
+  if (across && (is_staged || second_varies)) {
     const int64_t wanted =
         leaves_are_nearer(elements, leaves) ? columns_per_piece(size_) : kCacheLine;
     const int64_t most = std::min(std::max(kBytes / size_ / length, wanted), room_ / length);
     count = std::min(count, most - most % kCacheLine);
-  } else if (is_staged || weights_vary) {
+  } else if (is_staged || second_varies) {
     const int64_t fitting = std::min(kBytes / size_, room_) / round_up(length, kCacheLine);
     // Narrow columns are transposed together, so that they are read once.
     const int64_t together = leaves_are_nearer(elements, leaves) ? kCacheLine / size_ : 1;
@@ -169,8 +183,8 @@ Piece PieceLoader::shape_of(Axis<1> elements, Axis<1> leaves, const Place& place
 // Rows far apart are fetched a band ahead.
 Plane PieceLoader::stage(const std::byte* x, Axis<1> rows, Axis<1> columns) const {
   const int64_t pitch = pitch_of(columns.extent, loading_.loaded);
-  const int64_t row_bytes = columns.extent * size_of(loading_.input);
-  const bool fetches = columns.stride[0] == size_of(loading_.input) &&
+  const int64_t row_bytes = columns.extent * size_of(loading_.problem->input);
+  const bool fetches = columns.stride[0] == size_of(loading_.problem->input) &&
                        rows.stride[0] > row_bytes + kCacheLine && row_bytes < kStreamLead;
   const int64_t band = fetches ? kStreamLead / row_bytes : rows.extent;
   for (int64_t first = 0; first < rows.extent; first += band) {
@@ -182,7 +196,7 @@ Plane PieceLoader::stage(const std::byte* x, Axis<1> rows, Axis<1> columns) cons
                    staged_ + first * pitch,
                    {std::min(band, rows.extent - first), {rows.stride[0], pitch}},
                    {columns.extent, {columns.stride[0], size_}}},
-                  loading_.input, loading_.loaded);
+                  loading_.problem->input, loading_.loaded);
   }
   return {staged_, pitch};
 }
@@ -195,10 +209,13 @@ Piece PieceLoader::load(const std::byte* x, Axis<1> elements, Axis<1> leaves,
   const AbsentKernels& kernels = absent_kernels(loading_.loaded);
   const int64_t pitch = pitch_of(piece.columns, loading_.loaded);
 
-  const bool is_direct = loading_.input == loading_.loaded && columns.stride[0] == size_ && !twin_;
-  piece.elements = is_direct ? Plane{x, rows.stride[0]} : stage(x, rows, columns);
+  const bool is_direct = loading_.problem->input == loading_.loaded && columns.stride[0] == size_ &&
+                         !twin_ && !swapped_;
+  piece.elements = is_direct  ? Plane{x, rows.stride[0]}
+                   : swapped_ ? swapped_->load(piece, place, true)
+                              : stage(x, rows, columns);
   if (twin_) kernels.share_nans(twin_->load(piece, place, true).first, staged_, piece.rows * pitch);
-  if (weights_) piece.weights = weights_->load(piece, place);
+  if (second_) piece.second = second_->load(piece, place);
   if (!loading_.stand_ins) return piece;
 
   const Plane mask = mask_ ? mask_->load(piece, place) : Plane{&kAllowed, 0, 0};

@@ -2,6 +2,7 @@
 // reads a mask or weights, so the folds need no kernels for their layouts and types.
 #pragma once
 
+#include "cpu/copy/kernels/copy.hpp"
 #include "cpu/fold/leaves.hpp"
 
 namespace strida::cpu {
@@ -21,7 +22,7 @@ struct Piece {
   int64_t rows;
   int64_t columns;
   Plane elements;
-  Plane weights;
+  Plane second;
   bool is_staged;
 
   Axis<1> leaves(int64_t size) const {
@@ -41,7 +42,7 @@ class PieceLoader {
   Piece load(const std::byte* x, Axis<1> elements, Axis<1> leaves, const Place& place) const;
 
  private:
-  // An input besides x.
+  // An input that is found by the numbers of its elements, whatever its layout.
   struct Side {
     Side(const Operands& operands, Operands::Tensor tensor, const std::byte* data, DType type,
          DType loaded, std::byte* buffer);
@@ -50,7 +51,9 @@ class PieceLoader {
     Plane load(const Piece& piece, const Place& place, bool dense = false) const;
     void gather(const std::byte* from, int64_t element, Axis<1> elements, Axis<2> leaves,
                 std::byte* to) const;
+    void convert(const Block& block) const;
 
+    bool is_byte_swapped;
     Operands::Tensor tensor;
     const std::byte* data;
     DType type;
@@ -66,8 +69,9 @@ class PieceLoader {
   int64_t size_;  // of a loaded element
   int64_t room_;  // in elements, with each row padded to kCacheLine of them
   std::byte* staged_;
+  std::optional<Side> swapped_;  // x, if its bytes are in the other order
   std::optional<Side> mask_;
-  std::optional<Side> weights_;
+  std::optional<Side> second_;
   std::optional<Side> twin_;
 };
 

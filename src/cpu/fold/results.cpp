@@ -2,48 +2,45 @@
 
 #include "cpu/copy/copy.hpp"
 #include "cpu/copy/tuning.hpp"
-#include "cpu/fold/tuning.hpp"
+#include "cpu/fold/second_try.hpp"
 
 namespace strida::cpu {
 namespace {
 
 using enum Operands::Tensor;
-using Spread = ReduceProblem::Spread;
-
-Statistic main_statistic(const ReduceProblem& problem) {
-  if (problem.fold == Fold::kCount) return Statistic::kCount;
-  if (problem.fold == Fold::kSum) return problem.mean ? Statistic::kMean : Statistic::kSum;
-  return problem.spread == Spread::kStandardDeviation ? Statistic::kStandardDeviation
-                                                      : Statistic::kVariance;
-}
 
 void write_tallies(const ReduceProblem& problem, const FoldMethod& method, const ResultTile& tile,
-                   const std::byte* states) {
+                   const std::byte* states, bool overflowed) {
   constexpr int64_t kAtOnce = tuning::copy::kConvertedPiece;
   alignas(64) std::byte numbers[kAtOnce * 8];
-  for (int64_t done = 0; done < tile.axis.extent; done += kAtOnce) {
-    const int64_t count = std::min(kAtOnce, tile.axis.extent - done);
-    const auto write = [&](Statistic statistic, std::byte* out, Operands::Tensor tensor) {
+  const int64_t width = tile.axis.extent;
+  for (int64_t done = 0; done < width; done += kAtOnce) {
+    const int64_t count = std::min(kAtOnce, width - done);
+    for (int number = 0; number < problem.result_count; ++number) {
+      const Statistic statistic = problem.statistics[number];
       method.tally->finish(states + done * method.total_size, count, statistic, problem.ddof,
                            numbers);
-      const bool counts = statistic == Statistic::kCount;
-      const int64_t stride = tile.axis.stride[tensor];
-      convert_block(
-          {numbers, out + tile.start[tensor] + done * stride, {1, {}}, {count, {8, stride}}},
-          counts ? DType::kInt64 : DType::kFloat64, counts ? DType::kInt64 : problem.result.dtype);
-    };
-    write(main_statistic(problem), problem.out, kOut);
-    if (problem.spread != Spread::kAll) continue;
-    write(Statistic::kCount, problem.counts, kCounts);
-    write(Statistic::kMean, problem.means, kMeans);
+      const int64_t stride = tile.axis.stride[kOut + number];
+      convert_block({numbers,
+                     problem.outs[number] + tile.start[kOut + number] + done * stride,
+                     {1, {}},
+                     {count, {8, stride}}},
+                    statistic == Statistic::kCount ? DType::kInt64 : DType::kFloat64,
+                    problem.type_of(number));
+    }
   }
+  if (!problem.may_need_second_try()) return;
+  const Tolerance tolerance = tolerance_after(problem, overflowed);
+  for (int64_t column = 0;
+       (column = method.tally->find_doubt(states, column, width, tolerance)) < width; ++column)
+    try_again(problem, offsets_of(tile, column));
 }
 
 }  // namespace
 
 void write_results(const ReduceProblem& problem, const FoldMethod& method, const ResultTile& tile,
-                   std::byte* totals) {
-  if (method.tally != nullptr) return write_tallies(problem, method, tile, totals);
+                   std::byte* totals, bool overflowed) {
+  if (method.tally != nullptr) return write_tallies(problem, method, tile, totals, overflowed);
   const int64_t width = tile.axis.extent;
   const DType result = problem.result.dtype;
   DType type = problem.accumulator;
@@ -53,14 +50,18 @@ void write_results(const ReduceProblem& problem, const FoldMethod& method, const
     copy_kernels().converter(DType::kInt64, type)(totals, totals, width);
     kernels = &float_sum_totals(type);
   }
-  kernels->finish(method.pass.key, problem.mean ? static_cast<double>(problem.count) : 1, totals,
-                  width);
+  kernels->finish(method.pass.key, problem.is_mean() ? static_cast<double>(problem.count) : 1,
+                  totals, width);
   // A narrower integer is the low bytes of its total.
   convert_block({totals,
-                 problem.out + tile.start[kOut],
+                 problem.outs[0] + tile.start[kOut],
                  {1, {}},
                  {width, {size_of(type), tile.axis.stride[kOut]}}},
                 is_float(result) ? type : result, result);
+  for (int64_t column = 0; overflowed && column < width; ++column) {
+    if (!std::isfinite(load_double(totals + column * size_of(type), type)))
+      try_again(problem, offsets_of(tile, column));
+  }
 }
 
 void write_empty_results(const ReduceProblem& problem) {
@@ -68,14 +69,12 @@ void write_empty_results(const ReduceProblem& problem) {
   const Tiles<Operands::kTensors> lines(kept, kept.rank - 1, kept.inner().extent);
   for (int64_t number = 0; number < lines.count(); ++number) {
     const ResultTile line = lines[number];
-    const auto fill = [&](std::byte* out, Operands::Tensor tensor, uint64_t bits, DType type) {
-      fill_elements(out + line.start[tensor], {line.axis.extent, {line.axis.stride[tensor]}}, bits,
-                    type);
-    };
-    fill(problem.out, kOut, problem.empty, problem.result.dtype);
-    if (problem.spread != Spread::kAll) continue;
-    fill(problem.counts, kCounts, 0, DType::kInt64);
-    fill(problem.means, kMeans, problem.empty, problem.result.dtype);
+    for (int out = 0; out < problem.result_count; ++out) {
+      const bool counts = problem.statistics[out] == Statistic::kCount;
+      fill_elements(problem.outs[out] + line.start[kOut + out],
+                    {line.axis.extent, {line.axis.stride[kOut + out]}}, counts ? 0 : problem.empty,
+                    problem.type_of(out));
+    }
   }
 }
 

@@ -13,7 +13,7 @@ class TallyFold {
   void fold(const Piece& piece, std::byte* states) const;
 
  private:
-  void shrink_wide_leaves(const Piece& piece, std::byte* states) const;
+  void move_anchors(const Piece& piece, std::byte* states) const;
 
   const FoldMethod& method_;
   std::byte* pending_;

@@ -1,5 +1,5 @@
-// Folds leaves into states, as core/formulas.hpp describes, on one thread. The leaves are taken in
-// pieces that stay in the cache between the passes, so memory is read once.
+// Folds leaves into states, as core/folds/folds.hpp describes, on one thread. The leaves are taken
+// in pieces that stay in the cache between the passes, so memory is read once.
 #pragma once
 
 #include "cpu/fold/leaves.hpp"

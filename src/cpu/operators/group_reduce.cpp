@@ -9,7 +9,7 @@ void group_reduce(const GroupReduceProblem& problem, Call& call) {
   Team team(call, GroupEngine::work(problem));
   GroupEngine groups(problem, team);
   if (!team.reserve(groups) || groups.run()) return;
-  for (int64_t position = 0; position < problem.length; ++position) {
+  for (int64_t position = 0; position < problem.count; ++position) {
     const std::byte* label = problem.labels + position * problem.label_stride;
     if (load_saturated(label, problem.label_type) < problem.size) continue;
     fail_bad_index(bad_label(problem.label_type, position, load_integer(label, problem.label_type),

@@ -12,7 +12,7 @@ void reduce(const ReduceProblem& problem, Call& call) {
   if (is_extreme(problem.fold) && problem.reduced.rank == 1 && problem.count > 0 &&
       !problem.operands.has_where && BoolSearch::suits(problem.input, length, stride[0])) {
     const BoolSearch::Task task{problem.x,
-                                problem.out,
+                                problem.outs[0],
                                 problem.kept,
                                 length,
                                 problem.fold == Fold::kMax,

@@ -15,7 +15,7 @@ struct AcrossPlan {
   // An upper bound that does not depend on the kept axes.
   static int64_t most_chunks(const Axes<2>& reduced, const ReducerTraits& traits);
 
-  AcrossPlan(const Reduction& reduction, const ReducerTraits& traits, const Limits& limits);
+  AcrossPlan(const Slices& slices, const ReducerTraits& traits, const Limits& limits);
 
   Leaves leaves;
   int log_leaf;  // the rows of a leaf, with padding
@@ -107,11 +107,19 @@ struct ReduceAcross {
       join(shared_memory<Shared>()->states, HasAnchor<Reducer> ? plan.log_parts_in_leaf : 0,
            plan.log_parts, [&](State a, State b) { return reducer.combine(a, b); });
       sync_warp();
-      if (own_part() == 0) {
-        write(row[1] + first_column * plan.column.stride[1], chunk, columns, member);
-      }
-      sync_block();
+      const bool has_marked =
+          own_part() == 0 &&
+          write(row[1] + first_column * plan.column.stride[1], chunk, columns, member);
+      end_tile(reducer, has_marked, [&](int next) { return first_result(tile + next); });
     }
+  }
+
+  // For a launch of one chunk.
+  STRIDA_DEVICE int64_t first_result(int64_t tile) const {
+    uint64_t row = smaller(tile << log_packs() >> plan.log_team, plan.teams);
+    const auto column =
+        static_cast<int64_t>(plan.teams_per_row.peel(row) * kColumns << plan.log_team);
+    return static_cast<int64_t>(row) * plan.column.extent + column;
   }
 
   // Parts are numbered so that neighbours read neighbouring rows of a leaf.
@@ -222,16 +230,18 @@ struct ReduceAcross {
   }
 
   // The team's threads take turns, so that the stores are coalesced.
-  STRIDA_DEVICE void write(int64_t offset, int64_t chunk, int columns, int member) const {
+  STRIDA_DEVICE bool write(int64_t offset, int64_t chunk, int columns, int member) const {
     const Table<State>& states = shared_memory<Shared>()->states;
+    bool has_marked = false;
     STRIDA_NO_UNROLL
     for (int turn = 0; turn < kColumns; ++turn) {
       const uint32_t column = member + (turn << plan.log_team);
       if (static_cast<int>(column) >= columns) break;
       const int holder = thread_id() + (plan.has_wide_loads ? column / kColumns - member : 0);
-      sink.put(reducer, offset + column * plan.column.stride[1], chunk,
-               states[plan.has_wide_loads ? column % kColumns : turn][holder]);
+      has_marked |= sink.put(reducer, offset + column * plan.column.stride[1], chunk,
+                             states[plan.has_wide_loads ? column % kColumns : turn][holder]);
     }
+    return has_marked;
   }
 };
 

@@ -15,7 +15,7 @@ struct AlongPlan {
            line.extent * traits.element_size >= tuning::kFoldAlongLeastBytes;
   }
 
-  AlongPlan(const Reduction& reduction, const ReducerTraits& traits, const Limits& limits);
+  AlongPlan(const Slices& slices, const ReducerTraits& traits, const Limits& limits);
 
   Leaves leaves;
   int log_lanes;                       // of the group that folds a leaf
@@ -58,8 +58,8 @@ struct ReduceAlong {
           static_cast<int>(smaller(plan.all_chunks - first_chunk, plan.chunks_per_tile));
       fold_leaves(first_chunk, chunks * plan.leaves_per_chunk.value());
       sync_block();
-      join_leaves(first_chunk, chunks);
-      sync_block();
+      end_tile(reducer, join_leaves(first_chunk, chunks),
+               [&](int next) { return first_chunk + next * chunks; });
     }
   }
 
@@ -105,8 +105,8 @@ struct ReduceAlong {
     }
   }
 
-  STRIDA_DEVICE void join_leaves(int64_t first_chunk, int chunks) const {
-    if (warp_id() * kWarpSize >> plan.log_chunk >= chunks) return;
+  STRIDA_DEVICE bool join_leaves(int64_t first_chunk, int chunks) const {
+    if (warp_id() * kWarpSize >> plan.log_chunk >= chunks) return false;
     const int chunk = thread_id() >> plan.log_chunk;
     const uint32_t in_chunk = thread_id() & ((1 << plan.log_chunk) - 1);
     State state = reducer.identity();
@@ -114,10 +114,10 @@ struct ReduceAlong {
       state = shared_memory<Shared>()->states[chunk * plan.leaves_per_chunk.value() + in_chunk];
     }
     state = join_lanes(reducer, state, plan.log_chunk);
-    if (chunk >= chunks || in_chunk != 0) return;
+    if (chunk >= chunks || in_chunk != 0) return false;
     uint64_t result = first_chunk + chunk;
     const uint64_t in_result = plan.chunks.peel(result);
-    sink.put(reducer, kept(result)[1], in_result, state);
+    return sink.put(reducer, kept(result)[1], in_result, state);
   }
 };
 

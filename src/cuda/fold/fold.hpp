@@ -12,7 +12,7 @@
 namespace strida::cuda {
 
 // There is at least one result, and at least one element for each.
-struct Reduction {
+struct Slices {
   const std::byte* x;
   std::byte* out;
   Axes<2> kept;     // strides of x and out
@@ -58,16 +58,17 @@ class AnyReducer {
   static AnyReducer of(const Reducer& reducer);  // in passes.cuh
 
   // They depend on neither the addresses nor the result's layout, which a query does not have.
-  PassBuffers::Sizes buffer_sizes(const Reduction& reduction, const Limits& limits) const;
+  PassBuffers::Sizes buffer_sizes(const Slices& slices, const Limits& limits) const;
 
-  void run(const Queue& queue, const Reduction& reduction, PassBuffers buffers) const {
-    run_(reducer_, queue, reduction, buffers);
+  // Returns whether the blocks of one launch wrote whole results, and so have mended their marks.
+  bool run(const Queue& queue, const Slices& slices, PassBuffers buffers) const {
+    return run_(reducer_, queue, slices, buffers);
   }
 
  private:
-  alignas(16) std::byte reducer_[96];
+  alignas(16) std::byte reducer_[2048];
   ReducerTraits traits_;
-  void (*run_)(const void* reducer, const Queue&, const Reduction&, PassBuffers);
+  bool (*run_)(const void* reducer, const Queue&, const Slices&, PassBuffers);
 };
 
 struct FoldTypes {
@@ -76,14 +77,17 @@ struct FoldTypes {
   DType result;
 };
 
-// Unless `mean_of` is 0, the total is divided by it.
-AnyReducer sum_reducer(FoldTypes types, int64_t mean_of);
+AnyReducer sum_reducer(FoldTypes types, const ReduceProblem& problem);  // also of means
 AnyReducer sum_of_squares_reducer(FoldTypes types);
 AnyReducer integer_product_reducer(FoldTypes types);
 AnyReducer float_product_reducer(FoldTypes types);
 AnyReducer logsumexp_reducer(FoldTypes types);
 AnyReducer extreme_reducer(DType type, Fold fold);
 AnyReducer position_reducer(DType type, bool largest);
+
+// Replaces each doubt_mark among the results, if the problem can have any.
+int64_t second_try_bytes(const ReduceProblem& problem, const Limits& limits);
+void try_again(const Queue& queue, const ReduceProblem& problem, std::byte* buffer);
 
 // Gives every result the same bits. `kept` has the strides of `out` second.
 void fill_results(const Queue& queue, std::byte* out, const Axes<2>& kept, DType type,

@@ -1,5 +1,5 @@
 // logsumexp, as a reducer of two passes. Its arithmetic is in core/folds/logsumexp-inl.hpp.
-#include "core/formulas.hpp"
+#include "core/folds/folds.hpp"
 #include "core/ordered_key.hpp"
 #include "cuda/fold/elements.cuh"
 #include "cuda/fold/passes.cuh"

@@ -52,11 +52,13 @@ class Leaves {
 
 // Where a launch writes.
 struct Sink {
+  // Returns whether it left a mark.
   template <class Joiner>
-  STRIDA_DEVICE void put(const Joiner& joiner, int64_t offset, int64_t chunk,
+  STRIDA_DEVICE bool put(const Joiner& joiner, int64_t offset, int64_t chunk,
                          typename Joiner::State state) const {
-    if (takes_results) return joiner.write(data + offset, state);
+    if (takes_results) return write_result(joiner, data + offset, state);
     reinterpret_cast<typename Joiner::State*>(data + offset)[chunk] = state;
+    return false;
   }
 
   std::byte* data;
@@ -65,7 +67,7 @@ struct Sink {
 
 // With several chunks for each result, `buffer` gets the first result's states, then the second's.
 struct PassOutput {
-  PassOutput(const Reduction& reduction, int64_t chunks, int64_t state_size, std::byte* buffer);
+  PassOutput(const Slices& slices, int64_t chunks, int64_t state_size, std::byte* buffer);
 
   Sink sink;
   Axes<2> kept;  // strides of x and of the sink

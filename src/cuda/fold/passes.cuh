@@ -24,45 +24,44 @@ constexpr ReducerTraits traits_of() {
 
 // Returns the chunks of each result. If they are several, their states are in `buffer`.
 template <class Reducer>
-int64_t fold_input(const Queue& queue, const Reducer& reducer, const Reduction& reduction,
+int64_t fold_input(const Queue& queue, const Reducer& reducer, const Slices& slices,
                    std::byte* buffer) {
   static constexpr ReducerTraits kTraits = traits_of<Reducer>();
   if constexpr (Reducer::kKernels == Kernels::kAll) {
-    if (ShortRowsPlan::suits(reduction, kTraits)) {
-      const ReduceShortRows<Reducer> kernel{
-          reducer, ShortRowsPlan(reduction, kTraits, queue.limits), reduction.x, reduction.out};
+    if (ShortRowsPlan::suits(slices, kTraits)) {
+      const ReduceShortRows<Reducer> kernel{reducer, ShortRowsPlan(slices, kTraits, queue.limits),
+                                            slices.x, slices.out};
       launch(queue, kernel, kernel.plan.tiles);
       return 1;
     }
   }
   if constexpr (kTraits.folds_along) {
-    if (AlongPlan::suits(reduction.reduced, kTraits)) {
-      const AlongPlan plan(reduction, kTraits, queue.limits);
+    if (AlongPlan::suits(slices.reduced, kTraits)) {
+      const AlongPlan plan(slices, kTraits, queue.limits);
       const auto chunks = static_cast<int64_t>(plan.chunks.value());
-      const PassOutput output(reduction, chunks, kTraits.state_size, buffer);
-      const ReduceAlong<Reducer> kernel{reducer, plan, Indexer<2>(output.kept), reduction.x,
+      const PassOutput output(slices, chunks, kTraits.state_size, buffer);
+      const ReduceAlong<Reducer> kernel{reducer, plan, Indexer<2>(output.kept), slices.x,
                                         output.sink};
       launch(queue, kernel, kernel.tiles());
       return chunks;
     }
   }
-  AcrossPlan plan(reduction, kTraits, queue.limits);
-  PassOutput output(reduction, plan.chunks, kTraits.state_size, buffer);
+  AcrossPlan plan(slices, kTraits, queue.limits);
+  PassOutput output(slices, plan.chunks, kTraits.state_size, buffer);
   plan.column = output.kept.remove(output.kept.rank - 1);
-  const ReduceAcross<Reducer> kernel{reducer, plan, Indexer<2>(output.kept), reduction.x,
-                                     output.sink};
+  const ReduceAcross<Reducer> kernel{reducer, plan, Indexer<2>(output.kept), slices.x, output.sink};
   launch(queue, kernel, kernel.tiles(), kernel.extra_shared_bytes());
   return plan.chunks;
 }
 
 template <class Joiner>
-void join_chunks(const Queue& queue, const Joiner& joiner, const Reduction& reduction,
-                 int64_t chunks, PassBuffers buffers) {
+void join_chunks(const Queue& queue, const Joiner& joiner, const Slices& slices, int64_t chunks,
+                 PassBuffers buffers) {
   using State = typename Joiner::State;
   for (; chunks > 1; std::swap(buffers.first, buffers.second)) {
-    const JoinPlan plan(reduction.kept.count(), chunks);
+    const JoinPlan plan(slices.kept.count(), chunks);
     chunks = static_cast<int64_t>(plan.chunks.value());
-    const PassOutput output(reduction, chunks, sizeof(State), buffers.second);
+    const PassOutput output(slices, chunks, sizeof(State), buffers.second);
     const JoinChunks<Joiner> kernel{joiner, plan, Indexer<2>(output.kept),
                                     reinterpret_cast<const State*>(buffers.first), output.sink};
     launch(queue, kernel, kernel.tiles());
@@ -75,11 +74,11 @@ AnyReducer AnyReducer::of(const Reducer& reducer) {
   AnyReducer any;
   new (any.reducer_) Reducer(reducer);
   any.traits_ = traits_of<Reducer>();
-  any.run_ = [](const void* stored, const Queue& queue, const Reduction& reduction,
-                PassBuffers buffers) {
+  any.run_ = [](const void* stored, const Queue& queue, const Slices& slices, PassBuffers buffers) {
     const Reducer& typed = *static_cast<const Reducer*>(stored);
-    const int64_t chunks = fold_input(queue, typed, reduction, buffers.first);
-    join_chunks<typename Reducer::Joiner>(queue, typed, reduction, chunks, buffers);
+    const int64_t chunks = fold_input(queue, typed, slices, buffers.first);
+    join_chunks<typename Reducer::Joiner>(queue, typed, slices, chunks, buffers);
+    return chunks == 1;
   };
   return any;
 }

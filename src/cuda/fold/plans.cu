@@ -8,12 +8,11 @@ using tuning::kFoldLogThreads;
 using tuning::kFoldThreads;
 
 // Where the order is free, leaves grow as long as there are enough of them.
-int64_t leaf_length_along(const Reduction& reduction, const ReducerTraits& traits,
-                          const Limits& limits) {
+int64_t leaf_length_along(const Slices& slices, const ReducerTraits& traits, const Limits& limits) {
   if (traits.is_ordered) return kLeafLength;
   const int64_t enough =
       capacity(tuning::kFoldAlongTilesPerSm * limits.sm_count * kFoldThreads / kWarpSize, 2);
-  const int64_t elements = reduction.kept.count() * reduction.reduced.count();
+  const int64_t elements = slices.kept.count() * slices.reduced.count();
   int64_t length = tuning::kFoldScanMostLeafBytes / traits.element_size;
   while (length * traits.element_size > tuning::kFoldScanLeastLeafBytes &&
          elements / length < enough) {
@@ -42,14 +41,14 @@ Axes<2> without_positions(const Axes<1>& reduced) {
   return both;
 }
 
-AlongPlan::AlongPlan(const Reduction& reduction, const ReducerTraits& traits, const Limits& limits)
-    : leaves(reduction.reduced, leaf_length_along(reduction, traits, limits)) {
+AlongPlan::AlongPlan(const Slices& slices, const ReducerTraits& traits, const Limits& limits)
+    : leaves(slices.reduced, leaf_length_along(slices, traits, limits)) {
   const int log_per_lane =
       traits.is_ordered ? kLogElementsPerLane
                         : ceil_log2(tuning::kFoldScanPacks * kPackBytes / traits.element_size);
   log_lanes = std::clamp(leaves.log_span() - log_per_lane, 1, kLogWarpSize);
 
-  const int64_t results = reduction.kept.count();
+  const int64_t results = slices.kept.count();
   const int groups = kFoldThreads >> log_lanes;
   const int most_chunk = capacity(kWarpSize, 4);
   const bool has_long_turns = leaves.log_span() > log_lanes + log_per_lane;
@@ -75,12 +74,11 @@ int64_t AcrossPlan::most_chunks(const Axes<2>& reduced, const ReducerTraits& tra
   return ceil_div(leaves.count << log_leaf, int64_t{1} << least_log_chunk_across(log_leaf, traits));
 }
 
-AcrossPlan::AcrossPlan(const Reduction& reduction, const ReducerTraits& traits,
-                       const Limits& limits)
-    : leaves(reduction.reduced), log_leaf(log_leaf_across(leaves)), column(reduction.kept.inner()) {
+AcrossPlan::AcrossPlan(const Slices& slices, const ReducerTraits& traits, const Limits& limits)
+    : leaves(slices.reduced), log_leaf(log_leaf_across(leaves)), column(slices.kept.inner()) {
   const int pack_bytes = traits.columns * traits.element_size;
   const int64_t packs_per_row = ceil_div(column.extent, traits.columns);
-  const int64_t outer_rows = reduction.kept.count() / column.extent;
+  const int64_t outer_rows = slices.kept.count() / column.extent;
   const int64_t rows = leaves.count << log_leaf;
   parts_are_neighbours = memory_rank(leaves.line.stride[0]) < memory_rank(column.stride[0]);
 
@@ -97,7 +95,7 @@ AcrossPlan::AcrossPlan(const Reduction& reduction, const ReducerTraits& traits,
   const int least_log_chunk = least_log_chunk_across(log_leaf, traits);
   const int log_all_parts = ceil_log2(rows) - log_rows;
   const int most_log_parts = capacity(kFoldLogThreads, 1);
-  const bool is_small = reduction.kept.count() * reduction.reduced.count() <=
+  const bool is_small = slices.kept.count() * slices.reduced.count() <=
                         tuning::kFoldAcrossBytesInOneLaunch / traits.element_size;
   const bool stays_whole = is_small && log_all_parts <= most_log_parts;
   log_parts = std::min(kFoldLogThreads - log_side_by_side, most_log_parts);
@@ -126,29 +124,27 @@ AcrossPlan::AcrossPlan(const Reduction& reduction, const ReducerTraits& traits,
   teams = outer_rows * static_cast<int64_t>(teams_per_row.value());
   tiles_per_chunk = Divisor<uint64_t>(ceil_div(teams, 1 << (log_packs - log_team)));
 
-  auto address_bits = reinterpret_cast<uintptr_t>(reduction.x);
-  for (int i = 0; i < reduction.kept.rank - 1; ++i) address_bits |= reduction.kept[i].stride[0];
-  for (int i = 0; i < reduction.reduced.rank; ++i) address_bits |= reduction.reduced[i].stride[0];
+  auto address_bits = reinterpret_cast<uintptr_t>(slices.x);
+  for (int i = 0; i < slices.kept.rank - 1; ++i) address_bits |= slices.kept[i].stride[0];
+  for (int i = 0; i < slices.reduced.rank; ++i) address_bits |= slices.reduced[i].stride[0];
   has_wide_loads = !parts_are_neighbours && column.stride[0] == traits.element_size &&
                    address_bits % pack_bytes == 0;
 }
 
-bool ShortRowsPlan::suits(const Reduction& reduction, const ReducerTraits& traits) {
-  const Axis<2>& line = reduction.reduced.inner();
+bool ShortRowsPlan::suits(const Slices& slices, const ReducerTraits& traits) {
+  const Axis<2>& line = slices.reduced.inner();
   const int longest = traits.has_anchor ? tuning::kFoldShortRowOfTwoPasses : tuning::kFoldShortRow;
-  if (reduction.reduced.rank != 1 || reduction.kept.rank != 1 || line.extent > longest)
-    return false;
+  if (slices.reduced.rank != 1 || slices.kept.rank != 1 || line.extent > longest) return false;
   const int64_t row_bytes = line.extent * traits.element_size;
   // Without flips, 16 or more lanes would meet in one bank.
   if (traits.finds_position && row_bytes % 64 == 0) return false;
-  return line.stride[0] == traits.element_size && reduction.kept[0].stride[0] == row_bytes;
+  return line.stride[0] == traits.element_size && slices.kept[0].stride[0] == row_bytes;
 }
 
-ShortRowsPlan::ShortRowsPlan(const Reduction& reduction, const ReducerTraits& traits,
+ShortRowsPlan::ShortRowsPlan(const Slices& slices, const ReducerTraits& traits,
                              const Limits& limits)
-    : length(static_cast<int>(reduction.reduced[0].extent)),
-      out_stride(reduction.kept[0].stride[1]) {
-  const int64_t rows = reduction.kept[0].extent;
+    : length(static_cast<int>(slices.reduced[0].extent)), out_stride(slices.kept[0].stride[1]) {
+  const int64_t rows = slices.kept[0].extent;
   const int row_bytes = length * traits.element_size;
   // Whole warps have rows to fold. Tiles of few rows stop at one for each thread.
   const int64_t share = ceil_div(rows, tuning::kFoldUsualBlocksPerSm * limits.sm_count);
@@ -157,7 +153,7 @@ ShortRowsPlan::ShortRowsPlan(const Reduction& reduction, const ReducerTraits& tr
   tiles = ceil_div(rows, rows_per_tile);
   rows_in_last_tile = static_cast<int>(rows - (tiles - 1) * rows_per_tile);
   // A flip must keep a word within its row, which has to start at a multiple of the flips' reach.
-  const int row_alignment = is_aligned(reduction.x) ? row_bytes & -row_bytes : 0;
+  const int row_alignment = is_aligned(slices.x) ? row_bytes & -row_bytes : 0;
   flips = std::min(row_alignment / 4, kWarpSize);
 }
 
@@ -168,23 +164,21 @@ JoinPlan::JoinPlan(int64_t results, int64_t states_per_result)
       chunks(ceil_div(states, fan_in)),
       all_chunks(results * static_cast<int64_t>(chunks.value())) {}
 
-PassBuffers::Sizes AnyReducer::buffer_sizes(const Reduction& reduction,
-                                            const Limits& limits) const {
-  int64_t chunks = AlongPlan::suits(reduction.reduced, traits_)
-                       ? static_cast<int64_t>(AlongPlan(reduction, traits_, limits).chunks.value())
-                       : AcrossPlan::most_chunks(reduction.reduced, traits_);
+PassBuffers::Sizes AnyReducer::buffer_sizes(const Slices& slices, const Limits& limits) const {
+  int64_t chunks = AlongPlan::suits(slices.reduced, traits_)
+                       ? static_cast<int64_t>(AlongPlan(slices, traits_, limits).chunks.value())
+                       : AcrossPlan::most_chunks(slices.reduced, traits_);
   PassBuffers::Sizes sizes;
   for (int64_t& size : sizes.bytes) {
     if (chunks == 1) break;
-    size = reduction.kept.count() * chunks * traits_.state_size;
+    size = slices.kept.count() * chunks * traits_.state_size;
     chunks = ceil_div(chunks, join_fan_in());
   }
   return sizes;
 }
 
-PassOutput::PassOutput(const Reduction& reduction, int64_t chunks, int64_t state_size,
-                       std::byte* buffer)
-    : sink{reduction.out, true}, kept(reduction.kept) {
+PassOutput::PassOutput(const Slices& slices, int64_t chunks, int64_t state_size, std::byte* buffer)
+    : sink{slices.out, true}, kept(slices.kept) {
   if (chunks == 1) return;
   sink = {buffer, false};
   int64_t stride = chunks * state_size;

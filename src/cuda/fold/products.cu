@@ -1,5 +1,5 @@
 // Products of floats, which carry their exponent apart: see core/folds/product-inl.hpp.
-#include "core/formulas.hpp"
+#include "core/folds/folds.hpp"
 #include "cuda/fold/elements.cuh"
 #include "cuda/fold/passes.cuh"
 

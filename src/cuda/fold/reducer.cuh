@@ -11,7 +11,7 @@
 //     State            of any size
 //     identity()       a state that changes no other
 //     combine(a, b)    two states as one; a's elements come first
-//     write(out, s)    the result
+//     write(out, s)    the result. It may return true instead, for a doubt_mark
 //
 // If it is not ordered, it also has neutral(), a term that changes no other, and sum_of(pack), the
 // sum of a Packed's terms. A leaf's state is the sum of its terms, except in these two kinds:
@@ -20,6 +20,8 @@
 //   ordered, and its sum over the leaf goes to terms(items, anchors) and of_leaf(anchor, sum).
 // - A reducer that finds a position is not ordered. Its add() picks the better term, and gives the
 //   same bits for terms that tie. It has of_best(term, position), for the first of the best.
+//
+// A reducer that leaves marks has mend(first, end), which its block calls for those results.
 //
 // A reducer with is_needed() can call off its pass over the input from the device.
 #pragma once
@@ -54,6 +56,27 @@ template <class Reducer>
 STRIDA_DEVICE bool is_called_off(const Reducer& reducer) {
   if constexpr (requires { reducer.is_needed(); }) return !reducer.is_needed();
   return false;
+}
+
+// Returns whether it left a mark.
+template <class Joiner, class State>
+STRIDA_DEVICE bool write_result(const Joiner& joiner, std::byte* out, State state) {
+  if constexpr (std::is_void_v<decltype(joiner.write(out, state))>) {
+    joiner.write(out, state);
+    return false;
+  } else {
+    return joiner.write(out, state);
+  }
+}
+
+// The barrier at the end of a tile. first(i) is the first result of this tile, or of the next.
+template <class Reducer, class First>
+STRIDA_DEVICE void end_tile(const Reducer& reducer, bool has_marked, First first) {
+  if constexpr (requires { reducer.mend(0, 0); }) {
+    if (sync_block_count(has_marked) != 0) reducer.mend(first(0), first(1));
+  } else {
+    sync_block();
+  }
 }
 
 template <class Term>

@@ -9,9 +9,9 @@ namespace strida::cuda {
 struct ShortRowsPlan {
   static constexpr int kTileBytes = tuning::kFoldThreads * tuning::kFoldShortRowsPacks * kPackBytes;
 
-  static bool suits(const Reduction& reduction, const ReducerTraits& traits);
+  static bool suits(const Slices& slices, const ReducerTraits& traits);
 
-  ShortRowsPlan(const Reduction& reduction, const ReducerTraits& traits, const Limits& limits);
+  ShortRowsPlan(const Slices& slices, const ReducerTraits& traits, const Limits& limits);
 
   int length;
   int64_t out_stride;
@@ -50,8 +50,8 @@ struct ReduceShortRows {
       const auto lead = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(start) % kPackBytes);
       copy_to_shared(start, rows * plan.length, shared_memory<std::byte>(lead));
       sync_block();
-      fold_rows<4>(lead, rows, out + first * plan.out_stride);
-      sync_block();
+      end_tile(reducer, fold_rows<4>(lead, rows, out + first * plan.out_stride),
+               [&](int next) { return first + next * rows; });
     }
   }
 
@@ -78,12 +78,13 @@ struct ReduceShortRows {
 
   // Rows are padded to kSpan elements, or to the next power of two that holds them.
   template <int kSpan>
-  STRIDA_DEVICE void fold_rows(uint32_t lead, int rows, std::byte* tile_out) const {
+  STRIDA_DEVICE bool fold_rows(uint32_t lead, int rows, std::byte* tile_out) const {
     if constexpr (kSpan < kLongest) {
       if (plan.length > kSpan) return fold_rows<2 * kSpan>(lead, rows, tile_out);
     }
     // A position needs the elements in order.
     const uint32_t flip = FindsPosition<Reducer> ? 0 : lane_id() * plan.flips / kWarpSize * 4;
+    bool has_marked = false;
     STRIDA_NO_UNROLL
     for (int row = thread_id(); row < rows; row += kThreads) {
       const uint32_t start = lead + row * plan.length * sizeof(Raw);
@@ -93,8 +94,10 @@ struct ReduceShortRows {
         const uint32_t offset = start + i * sizeof(Raw);
         return Pack<Raw, 1>{{load<Raw>(shared_memory<std::byte>(offset ^ flip))}};
       };
-      reducer.write(tile_out + row * plan.out_stride, state_of<kSpan>(element));
+      has_marked |=
+          write_result(reducer, tile_out + row * plan.out_stride, state_of<kSpan>(element));
     }
+    return has_marked;
   }
 
   template <int kSpan, class Element>

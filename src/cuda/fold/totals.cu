@@ -2,6 +2,7 @@
 #include "cuda/fold/totals.cuh"
 
 #include "cuda/fold/passes.cuh"
+#include "cuda/fold/second_try.cuh"
 
 namespace strida::cuda {
 namespace {
@@ -11,7 +12,7 @@ struct Total : TotalJoiner<Operation, Accumulator> {
   using Joiner = TotalJoiner<Operation, Accumulator>;
   using Raw = typename Elements::Raw;
   using Term = Accumulator;
-  static constexpr bool kIsSum = std::is_same_v<Operation, Sum>;
+  static constexpr bool kIsSum = std::is_same_v<Operation, Addition>;
   static constexpr bool kOrdered = std::is_floating_point_v<Term>;
   // These get little code: products into a wider type, since a long product wraps, and sums that
   // are rounded to 8 bits.
@@ -19,10 +20,19 @@ struct Total : TotalJoiner<Operation, Accumulator> {
       kIsSum ? std::is_same_v<Elements, Numbers<Raw>> && std::is_same_v<Term, float>
              : sizeof(Raw) < 8;
   static constexpr Kernels kKernels = kIsRare ? Kernels::kAcross : Elements::kKernels;
+  static constexpr bool kMayOverflow =
+      kOrdered && (sizeof(Raw) == sizeof(Term) ||
+                   (sizeof(Raw) == 2 && sizeof(Term) == 4 && !std::is_same_v<Elements, Float16>));
 
   Elements elements;
   bool squares;
   Raw padding;
+  struct Nothing {};
+  std::conditional_t<kMayOverflow, SecondTry, Nothing> again;
+
+  STRIDA_DEVICE void mend(int64_t first, int64_t end) const requires kMayOverflow {
+    again.template mend<Tally::kSum, WiderThan<Term>>(first, end);
+  }
 
   template <class Items>
   STRIDA_DEVICE Pack<Term, Items::kSize> terms(Items items) const {
@@ -34,8 +44,8 @@ struct Total : TotalJoiner<Operation, Accumulator> {
   STRIDA_DEVICE static Term add(Term a, Term b) { return Operation::apply(a, b); }
   STRIDA_DEVICE static Term neutral() { return Joiner::identity(); }
 
-  STRIDA_DEVICE void write(std::byte* out, Term total) const {
-    Joiner::template write<kKernels != Kernels::kAll>(out, total);
+  STRIDA_DEVICE bool write(std::byte* out, Term total) const {
+    return Joiner::template write<kKernels != Kernels::kAll>(out, total);
   }
 
   STRIDA_DEVICE Term sum_of(Packed<Raw> pack) const {
@@ -49,15 +59,25 @@ struct Total : TotalJoiner<Operation, Accumulator> {
   }
 };
 
+// Without the problem of a sum or mean, an addition is of squares.
 template <class Operation>
-AnyReducer total_reducer(FoldTypes types, bool squares, int64_t mean_of) {
+AnyReducer reducer_of(FoldTypes types, const ReduceProblem* sum) {
   const uint64_t padding = is_float(types.input) ? round_to_bits(Operation::kIdentity, types.input)
                                                  : static_cast<uint64_t>(Operation::kIdentity);
   const auto make = [&]<class Elements, class Accumulator>(Elements elements, Accumulator) {
-    return AnyReducer::of(Total<Operation, Elements, Accumulator>{
-        {types.result, mean_of}, elements, squares, static_cast<typename Elements::Raw>(padding)});
+    Total<Operation, Elements, Accumulator> reducer{
+        {types.result, sum != nullptr && sum->is_mean() ? sum->count : 0},
+        elements,
+        sum == nullptr,
+        static_cast<typename Elements::Raw>(padding),
+        {}};
+    if constexpr (decltype(reducer)::kMayOverflow) {
+      if (sum != nullptr && sum->may_need_second_try()) reducer.again = SecondTry(*sum);
+      reducer.mark = reducer.again.outputs.mark;
+    }
+    return AnyReducer::of(reducer);
   };
-  if constexpr (std::is_same_v<Operation, Sum>) {
+  if constexpr (std::is_same_v<Operation, Addition>) {
     if (types.accumulator == DType::kFloat32) {
       if (size_of(types.result) == 1 && size_of(types.input) > 1) {
         return size_of(types.input) == 2 ? make(Numbers<uint16_t>{types.input}, float{})
@@ -91,14 +111,14 @@ struct FillResults {
 
 }  // namespace
 
-AnyReducer sum_reducer(FoldTypes types, int64_t mean_of) {
-  return total_reducer<Sum>(types, false, mean_of);
+AnyReducer sum_reducer(FoldTypes types, const ReduceProblem& problem) {
+  return reducer_of<Addition>(types, &problem);
 }
 
-AnyReducer sum_of_squares_reducer(FoldTypes types) { return total_reducer<Sum>(types, true, 0); }
+AnyReducer sum_of_squares_reducer(FoldTypes types) { return reducer_of<Addition>(types, nullptr); }
 
 AnyReducer integer_product_reducer(FoldTypes types) {
-  return total_reducer<IntegerProduct>(types, false, 0);
+  return reducer_of<IntegerProduct>(types, nullptr);
 }
 
 void fill_results(const Queue& queue, std::byte* out, const Axes<2>& kept, DType type,

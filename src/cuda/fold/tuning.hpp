@@ -68,6 +68,12 @@ inline constexpr int kFoldShortRowsPacks = 8;
 // The states that a lane joins in a later launch. Reasoned: two such launches join 2^33 elements.
 inline constexpr int kFoldJoinStates = 16;
 
+// A second try splits results until each SM has this many warps, into chunks of at least this many
+// leaves. Reasoned: its registers leave room for about half as many, and a result that took one
+// launch then takes one more.
+inline constexpr int kSecondTryWarpsPerSm = 16;
+inline constexpr int kSecondTryLeastLeaves = 32;
+
 // ---- Staged folds -------------------------------------------------------------------------------
 
 // A thread stages up to 2^this packs, or half as many beside their weights. Reasoned: they share

@@ -5,7 +5,7 @@
 namespace strida::cuda {
 
 void group_reduce(const GroupReduceProblem& problem, Job& job) {
-  if (problem.length == 0 && (problem.size == 0 || problem.kept.count() == 0)) return;
+  if (problem.count == 0 && (problem.size == 0 || problem.operands.kept.count() == 0)) return;
   GroupRuns runs;
   PassBuffers buffers;
   const auto slice = [&](Arena& arena) {

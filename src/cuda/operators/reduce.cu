@@ -9,8 +9,8 @@ namespace strida::cuda {
 namespace {
 
 bool is_staged(const ReduceProblem& problem) {
-  return problem.operands.leaves_some_out() || problem.operands.has_weights ||
-         problem.fold == Fold::kCount || problem.fold == Fold::kMoments;
+  return problem.operands.leaves_some_out() || problem.operands.has_second ||
+         problem.fold == Fold::kCount || is_spread(problem.fold);
 }
 
 // For a problem that is not staged.
@@ -18,7 +18,7 @@ AnyReducer reducer_of(const ReduceProblem& problem) {
   const FoldTypes types{problem.input, problem.accumulator, problem.result.dtype};
   switch (problem.fold) {
     case Fold::kSum:
-      return sum_reducer(types, problem.mean ? problem.count : 0);
+      return sum_reducer(types, problem);
     case Fold::kSumSquares:
       return sum_of_squares_reducer(types);
     case Fold::kProduct:
@@ -32,35 +32,27 @@ AnyReducer reducer_of(const ReduceProblem& problem) {
       return logsumexp_reducer(types);
     case Fold::kCount:
     case Fold::kMoments:
+    case Fold::kComoments:
       break;
   }
   __builtin_unreachable();
 }
 
-void reserve_and_run(const AnyReducer& reducer, const Reduction& reduction, Job& job) {
-  const PassBuffers::Sizes sizes = reducer.buffer_sizes(reduction, job.queue.limits);
+template <class Run>
+void reserve_and_run(Job& job, PassBuffers::Sizes sizes, Run run) {
   PassBuffers buffers;
-  if (!job.reserve([&](Arena& arena) { buffers.slice(arena, sizes); })) return;
-  reducer.run(job.queue, reduction, buffers);
-}
-
-template <class Problem>
-void reserve_and_stage(const Problem& problem, Job& job) {
-  const PassBuffers::Sizes sizes = staged_buffer_sizes(problem, job.queue.limits);
-  PassBuffers buffers;
-  if (!job.reserve([&](Arena& arena) { buffers.slice(arena, sizes); })) return;
-  run_staged(job.queue, problem, buffers);
+  if (job.reserve([&](Arena& arena) { buffers.slice(arena, sizes); })) run(buffers);
 }
 
 void fill_empty_results(const Queue& queue, const ReduceProblem& problem) {
-  const DType type = problem.result.dtype;
-  fill_results(queue, problem.out, problem.kept, type, problem.empty);
-  if (problem.spread != ReduceProblem::Spread::kAll) return;
-  const auto& kept = problem.operands.kept;
-  fill_results(queue, problem.means, strides_of<Operands::kX, Operands::kMeans>(kept), type,
-               problem.empty);
-  fill_results(queue, problem.counts, strides_of<Operands::kX, Operands::kCounts>(kept),
-               DType::kInt64, 0);
+  const auto& all = problem.operands.kept;
+  Axes<2> kept = problem.kept;
+  for (int out = 0; out < problem.result_count; ++out) {
+    for (int axis = 0; axis < kept.rank; ++axis)
+      kept[axis].stride[1] = all[axis].stride[Operands::kOut + out];
+    const bool counts = problem.statistics[out] == Statistic::kCount;
+    fill_results(queue, problem.outs[out], kept, problem.type_of(out), counts ? 0 : problem.empty);
+  }
 }
 
 }  // namespace
@@ -71,9 +63,21 @@ void reduce(const ReduceProblem& problem, Job& job) {
     if (job.reserve_nothing()) fill_empty_results(job.queue, problem);
     return;
   }
-  if (is_staged(problem)) return reserve_and_stage(problem, job);
-  reserve_and_run(reducer_of(problem),
-                  {problem.x, problem.out, problem.kept, without_positions(problem.reduced)}, job);
+  const Queue& queue = job.queue;
+  const auto fold = [&](PassBuffers::Sizes sizes, auto first_try) {
+    sizes.include({{second_try_bytes(problem, queue.limits), 0}});
+    reserve_and_run(job, sizes, [&](PassBuffers buffers) {
+      if (!first_try(buffers)) try_again(queue, problem, buffers.first);
+    });
+  };
+  if (is_staged(problem)) {
+    return fold(staged_buffer_sizes(problem, queue.limits),
+                [&](PassBuffers buffers) { return run_staged(queue, problem, buffers); });
+  }
+  const AnyReducer reducer = reducer_of(problem);
+  const Slices slices{problem.x, problem.outs[0], problem.kept, without_positions(problem.reduced)};
+  fold(reducer.buffer_sizes(slices, queue.limits),
+       [&](PassBuffers buffers) { return reducer.run(queue, slices, buffers); });
 }
 
 void find_position(const PositionProblem& problem, Job& job) {
@@ -82,9 +86,15 @@ void find_position(const PositionProblem& problem, Job& job) {
     if (!job.reserve_nothing()) return;
     return fill_results(job.queue, problem.out, problem.kept, DType::kInt64, UINT64_MAX);
   }
-  if (problem.operands.leaves_some_out()) return reserve_and_stage(problem, job);
-  reserve_and_run(position_reducer(problem.input, problem.largest),
-                  {problem.x, problem.out, problem.kept, problem.reduced}, job);
+  const Queue& queue = job.queue;
+  if (problem.operands.leaves_some_out()) {
+    return reserve_and_run(job, staged_buffer_sizes(problem, queue.limits),
+                           [&](PassBuffers buffers) { run_staged(queue, problem, buffers); });
+  }
+  const AnyReducer reducer = position_reducer(problem.input, problem.largest);
+  const Slices slices{problem.x, problem.out, problem.kept, problem.reduced};
+  reserve_and_run(job, reducer.buffer_sizes(slices, queue.limits),
+                  [&](PassBuffers buffers) { reducer.run(queue, slices, buffers); });
 }
 
 }  // namespace strida::cuda

@@ -158,6 +158,10 @@ Case any_case(Operator op, int64_t most) {
       return any_mesh_case(op, most);
     case Operator::kMoments:
       return any_moments_case(most);
+    case Operator::kComoments:
+    case Operator::kCov:
+    case Operator::kCorr:
+      return any_pairs_case(op, most);
     case Operator::kGroupReduce:
       return any_group_reduce_case(most);
     case Operator::kTopkUpdate:

@@ -9,6 +9,7 @@ struct LinkedOptions {
         topk(from.topk),
         mesh(from.mesh),
         check(from.check),
+        group(from.group),
         update(from.update),
         quantile(from.quantile) {
     if (from.has_option_tensor) topk.lengths = check.scale = &from.option_tensor;
@@ -18,8 +19,8 @@ struct LinkedOptions {
       return tensor ? &*tensor : nullptr;
     };
     using enum Extra;
-    reduce.where = topk.where = update.where = quantile.where = extra(kWhere);
-    reduce.weights = extra(kWeights);
+    reduce.where = group.where = topk.where = update.where = quantile.where = extra(kWhere);
+    reduce.weights = group.weights = extra(kWeights);
     topk.bitmask = extra(kBitmask);
     update.x_ids = extra(kXIds);
     log_probs = {from.log_probs_options_size, extra(kTemperature), extra(kWhere), extra(kBitmask)};
@@ -40,6 +41,7 @@ struct LinkedOptions {
   strida_topk_options topk;
   strida_mesh_options mesh;
   strida_check_non_finite_options check;
+  strida_group_reduce_options group;
   strida_topk_update_options update;
   strida_quantile_options quantile;
   strida_log_probs_options log_probs{};
@@ -52,10 +54,25 @@ const char* name_of(Operator op, strida_reduction reduction) {
   constexpr std::array kReductionNames{"sum",   "mean",   "sum_squares", "prod",      "min",
                                        "max",   "argmin", "argmax",      "logsumexp", "abs_max",
                                        "count", "var",    "std"};
-  constexpr std::array kNames{"reduce",      "topk",      "kth_value",        "mesh_take",
-                              "mesh_set",    "mesh_add",  "check_non_finite", "global_norm",
-                              "flatten",     "unflatten", "moments",          "group_reduce",
-                              "topk_update", "quantile",  "log_probs",        "log_probs_gradient",
+  constexpr std::array kNames{"reduce",
+                              "topk",
+                              "kth_value",
+                              "mesh_take",
+                              "mesh_set",
+                              "mesh_add",
+                              "check_non_finite",
+                              "global_norm",
+                              "flatten",
+                              "unflatten",
+                              "moments",
+                              "comoments",
+                              "cov",
+                              "corr",
+                              "group_reduce",
+                              "topk_update",
+                              "quantile",
+                              "log_probs",
+                              "log_probs_gradient",
                               "sample"};
   const bool known =
       op == Operator::kReduce && reduction >= 0 && reduction < std::ssize(kReductionNames);
@@ -90,8 +107,17 @@ strida_status Arguments::query(const strida_context* context, strida_plan* plan)
       return strida_unflatten_query(&x, list.data(), list.size(), &flatten, context, plan);
     case Operator::kMoments:
       return strida_moments_query(&x, axes.data(), axis_count, &options.reduce, context, plan);
+    case Operator::kComoments:
+      return strida_comoments_query(&x, &values, axes.data(), axis_count, &options.reduce, context,
+                                    plan);
+    case Operator::kCov:
+      return strida_cov_query(&x, &values, axes.data(), axis_count, &options.reduce, context, plan);
+    case Operator::kCorr:
+      return strida_corr_query(&x, &values, axes.data(), axis_count, &options.reduce, context,
+                               plan);
     case Operator::kGroupReduce:
-      return strida_group_reduce_query(reduction, &x, &indices, k, axis, &group, context, plan);
+      return strida_group_reduce_query(reduction, &x, &indices, k, axis, &options.group, context,
+                                       plan);
     case Operator::kTopkUpdate:
       return strida_topk_update_query(&out, &indices, &x, &options.update, context, plan);
     case Operator::kQuantile:
@@ -134,8 +160,16 @@ strida_status Arguments::run(const strida_context* context) const {
     case Operator::kMoments:
       return strida_moments(&x, axes.data(), axis_count, &indices, &values, &out, &options.reduce,
                             context);
+    case Operator::kComoments:
+      return strida_comoments(&x, &values, axes.data(), axis_count, &list.at(0), &list.at(1),
+                              &list.at(2), &list.at(3), &list.at(4), &list.at(5), &options.reduce,
+                              context);
+    case Operator::kCov:
+      return strida_cov(&x, &values, axes.data(), axis_count, &out, &options.reduce, context);
+    case Operator::kCorr:
+      return strida_corr(&x, &values, axes.data(), axis_count, &out, &options.reduce, context);
     case Operator::kGroupReduce:
-      return strida_group_reduce(reduction, &x, &indices, k, axis, &out, &group, context);
+      return strida_group_reduce(reduction, &x, &indices, k, axis, &out, &options.group, context);
     case Operator::kTopkUpdate:
       return strida_topk_update(&out, &indices, &x, &options.update, context);
     case Operator::kQuantile:

@@ -22,6 +22,9 @@ enum class Operator : uint8_t {
   kFlatten,
   kUnflatten,
   kMoments,
+  kComoments,
+  kCov,
+  kCorr,
   kGroupReduce,
   kTopkUpdate,
   kQuantile,
@@ -66,11 +69,11 @@ struct Arguments {
   std::vector<double> q;
   int64_t q_count = 0;
 
-  strida_tensor x{};        // also `flat` and `logits`
-  strida_tensor out{};      // also the `values` of a top-k, `log_probs` and `var`
-  strida_tensor indices{};  // also `ids`, `labels` and `count`
-  strida_tensor values{};   // also `upstream` and `mean`
-  std::vector<strida_tensor> list;
+  strida_tensor x{};                // also `flat` and `logits`
+  strida_tensor out{};              // also the `values` of a top-k, `log_probs` and `var`
+  strida_tensor indices{};          // also `ids`, `labels` and `count`
+  strida_tensor values{};           // also `upstream`, `mean` and `y`
+  std::vector<strida_tensor> list;  // also the results of comoments
   std::vector<strida_mesh_index> index;
 
   // The calls fill in the options' pointers from these.

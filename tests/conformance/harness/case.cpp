@@ -115,6 +115,11 @@ std::string Operand::name(Operator op) const {
       return among({"flat", "", "", "", "", "tensors"});
     case Operator::kMoments:
       return among({"x", "var", "count", "mean"});
+    case Operator::kComoments:
+    case Operator::kCov:
+    case Operator::kCorr:
+      if (role != Role::kList) return among({"x", "out", "", "y"});
+      return std::array{"count", "mean_x", "mean_y", "var_x", "var_y", "cov"}.at(item);
     case Operator::kGroupReduce:
       return among({"x", "out", "labels"});
     case Operator::kTopkUpdate:

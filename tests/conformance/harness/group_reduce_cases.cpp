@@ -11,7 +11,7 @@
 namespace conformance {
 
 Case group_reduce(strida_reduction reduction, Tensor x, Tensor labels, int64_t size, int32_t axis,
-                  const GroupOptions& options) {
+                  const ReduceOptions& options) {
   Tensor out = oracle::group_reduce(reduction, x, labels, size, axis, options);
   Case call = start(Operator::kGroupReduce, out,
                     std::string(" ") + name_of(Operator::kReduce, reduction) + " axis " +
@@ -21,8 +21,11 @@ Case group_reduce(strida_reduction reduction, Tensor x, Tensor labels, int64_t s
   call.arguments.axis = axis;
   call.arguments.group.dtype = options.dtype;
   call.arguments.group.skipna = options.skipna ? 1 : 0;
+  call.arguments.group.ddof = options.ddof;
   call.operands.push_back({Role::kX, std::move(x)});
   call.operands.push_back({Role::kIndices, std::move(labels)});
+  add_extra(call, Extra::kWhere, options.where);
+  add_extra(call, Extra::kWeights, options.weights);
   add_result(call, Role::kOut, std::move(out));
   return call;
 }
@@ -47,9 +50,11 @@ Tensor generate_labels(int64_t length, int64_t size) {
 }
 
 Case any_group_reduce(strida_reduction reduction, Tensor x, int64_t size, int32_t axis) {
-  GroupOptions options{.skipna = dice().coin()};
-  if ((reduction == STRIDA_SUM || reduction == STRIDA_MEAN) && dice().one_in(4)) {
-    const bool needs_float = is_float(x.type) || reduction == STRIDA_MEAN;
+  ReduceOptions options{.skipna = dice().coin()};
+  if (dice().coin()) options = any_statistic_options(reduction, x);
+  weigh_along(x.shape[wrapped_axis(axis, x.rank())], options);
+  if (takes_weights(reduction) && dice().one_in(4)) {
+    const bool needs_float = is_float(x.type) || reduction != STRIDA_SUM || options.weights;
     options.dtype =
         needs_float || dice().coin() ? dice().pick(kFloatTypes) : dice().pick(kIntegerTypes);
   }

@@ -55,17 +55,22 @@ Tensor with_holes(Tensor x) {
 
 ReduceOptions any_statistic_options(strida_reduction reduction, const Tensor& x) {
   ReduceOptions options{.keepdims = dice().coin(), .skipna = dice().coin()};
-  const bool takes_weights = reduction == STRIDA_SUM || reduction == STRIDA_MEAN;
-  if (takes_weights && dice().coin()) {
-    options.weights = generate(dice().coin() ? dice().pick({kF32, kF64}) : dice().pick(kFloatTypes),
-                               any_broadcast_shape(x.shape),
-                               dice().pick({Data::kNoise, Data::kNearOne, Data::kSprinkled}));
+  if (takes_weights(reduction) && dice().coin()) {
+    // A vector would run along the reduced axis.
+    Ints shape = any_broadcast_shape(x.shape);
+    if (shape.size() == 1 && x.rank() > 1) shape.insert(shape.begin(), 1);
+    if (shape.size() == 1) shape = x.shape;
+    options.weights =
+        generate(dice().coin() ? dice().pick({kF32, kF64}) : any_real_type(), shape,
+                 dice().one_in(8) ? any_data()
+                                  : dice().pick({Data::kNoise, Data::kNearOne, Data::kSprinkled}));
     if (dice().coin()) options.weights = readable(std::move(*options.weights));
   }
   const bool is_new_anyway =
       options.skipna || options.weights || is_spread(reduction) || reduction == STRIDA_COUNT;
   if (!is_new_anyway || dice().coin()) options.where = generate_where(x.shape);
-  if (is_spread(reduction)) options.ddof = dice().pick({0.0, 0.0, 1.0, 1.0, 2.5});
+  if (is_spread(reduction) && !options.weights)
+    options.ddof = dice().pick({0.0, 0.0, 1.0, 1.0, 2.5});
   if (!picks_an_element(reduction) && reduction != STRIDA_COUNT && dice().one_in(4))
     options.dtype = dice().pick(kFloatTypes);
   return options;
@@ -75,8 +80,15 @@ Tensor holed_for(const ReduceOptions& options, Tensor x) {
   return options.skipna || dice().one_in(8) ? with_holes(std::move(x)) : x;
 }
 
+void weigh_along(int64_t extent, ReduceOptions& options) {
+  if (options.weights && dice().one_in(3))
+    options.weights = readable(generate(options.weights->type, {extent}, Data::kNoise));
+}
+
 Case any_statistic(strida_reduction reduction, Tensor x, const Axes& axes) {
-  const ReduceOptions options = any_statistic_options(reduction, x);
+  ReduceOptions options = any_statistic_options(reduction, x);
+  if (axes && axes->size() == 1)
+    weigh_along(x.shape[wrapped_axis(axes->front(), x.rank())], options);
   return reduce(reduction, holed_for(options, std::move(x)), axes, options);
 }
 

@@ -2,8 +2,9 @@
 #include <cmath>
 #include <functional>
 
-#include "conformance/oracle/slices.hpp"
+#include "conformance/oracle/scaled.hpp"
 #include "conformance/oracle/statistics.hpp"
+#include "conformance/oracle/tallies.hpp"
 
 namespace conformance::oracle {
 namespace {
@@ -14,20 +15,25 @@ double rounded(double value, bool single) { return single ? static_cast<float>(v
 
 // In a float format whose exponent has no bounds, until the end.
 double product(const std::vector<double>& factors, int64_t line, bool single) {
-  using Scaled = std::pair<double, int64_t>;
-  const auto scaled = [](double value, int64_t power) {
-    int own = 0;
-    const double fraction = std::frexp(value, &own);
-    return Scaled{fraction, power + own};
-  };
   if (factors.empty()) return 1;
-  std::vector<Scaled> terms(factors.size());
-  for (size_t i = 0; i < terms.size(); ++i) terms[i] = scaled(factors[i], 0);
-  const auto [fraction, power] = join_in_order(terms, line, [&](Scaled a, Scaled b) {
-    return scaled(rounded(a.first * b.first, single), a.second + b.second);
+  std::vector<Scaled> terms(factors.begin(), factors.end());
+  const Scaled all = join_in_order(terms, line, [&](Scaled a, Scaled b) {
+    return Scaled(rounded(a.fraction * b.fraction, single), a.power + b.power);
   });
-  return rounded(std::ldexp(fraction, static_cast<int>(std::clamp<int64_t>(power, -9999, 9999))),
-                 single);
+  return rounded(static_cast<double>(all), single);
+}
+
+double second_try(Type from, const Slice& slice, bool is_mean) {
+  std::vector<Scaled> terms(slice.elements.size());
+  std::vector<Scaled> weights = terms;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    if (!slice.present[i]) continue;
+    weights[i] = slice.weights.empty() ? 1 : slice.weights[i];
+    terms[i] = weights[i] * to_double(from, slice.elements[i]);
+  }
+  const Scaled sum = join_in_order(terms, slice.line, std::plus<>());
+  const Scaled divisor = is_mean ? join_in_order(weights, slice.line, std::plus<>()) : 1;
+  return divisor == 0 ? NAN : static_cast<double>(sum / divisor);
 }
 
 Bits float_result(strida_reduction reduction, Type from, const Slice& slice, bool single, Type to) {
@@ -51,10 +57,15 @@ Bits float_result(strida_reduction reduction, Type from, const Slice& slice, boo
   }
   const auto add = [=](double a, double b) { return rounded(a + b, single); };
   const double total = terms.empty() ? 0 : join_in_order(terms, slice.line, add);
-  if (reduction != STRIDA_MEAN) return from_double(to, total);
-  const double divisor = weights.empty() ? rounded(static_cast<double>(count), single)
-                                         : join_in_order(weights, slice.line, add);
-  return from_double(to, rounded(total / divisor, single));
+  const bool is_mean = reduction == STRIDA_MEAN;
+  std::optional<double> weight;
+  if (!weights.empty()) weight = join_in_order(weights, slice.line, add);
+  if (reduction != STRIDA_SUM_SQUARES &&
+      sum_is_in_doubt(total, weight, is_mean, std::ssize(slice.elements), single))
+    return from_double(to, second_try(from, slice, is_mean));
+  if (!is_mean) return from_double(to, total);
+  const double divisor = weight.value_or(rounded(static_cast<double>(count), single));
+  return from_double(to, divisor == 0 ? NAN : rounded(total / divisor, single));
 }
 
 Bits integer_result(strida_reduction reduction, Type from, const Values& row, Type to) {
@@ -131,8 +142,9 @@ Tensor reduce(strida_reduction reduction, const Tensor& x, const Axes& axes,
   }
   Tensor out = filled(result_type(reduction, x.type, options.dtype, options.weights.has_value()),
                       reduced_shape(x, axes, options.keepdims), 0);
-  const bool single = is_float(x.type) && x.type != kF64 && out.type != kF64 &&
-                      !(options.weights && options.weights->type == kF64);
+  const bool single =
+      is_float(x.type) && x.type != kF64 && out.type != kF64 &&
+      (!options.weights || (is_float(options.weights->type) && options.weights->type != kF64));
   const bool ordered = is_float(out.type) && !picks_an_element(reduction);
   for_each_slice(x, axes, options, ordered, [&](size_t i, const Slice& slice) {
     if (ordered) {

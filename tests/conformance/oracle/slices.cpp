@@ -81,8 +81,12 @@ void for_each_slice(const Tensor& x, const Axes& axes, const ReduceOptions& opti
   const bool masks = options.where || options.skipna;
   const std::vector<bool> present =
       masks ? presence(x, options.where, options.skipna) : std::vector<bool>();
-  const std::vector<double> weights =
-      options.weights ? numbers_of(broadcast_to(*options.weights, x.shape)) : std::vector<double>();
+  std::vector<double> weights;
+  if (std::optional<Tensor> given = options.weights) {
+    if (given->rank() == 1 && axes && axes->size() == 1)
+      given->shape.resize(x.rank() - reduced[0], 1);
+    weights = numbers_of(broadcast_to(*given, x.shape));
+  }
 
   const size_t length = walk.offsets.size();
   Slice slice{Values(length), std::vector<bool>(length, true),

@@ -1,4 +1,4 @@
-// The oracle's moments and group_reduce.
+// The oracle's moments, comoments and group_reduce.
 #pragma once
 
 #include "conformance/oracle/oracle.hpp"
@@ -10,17 +10,16 @@ inline constexpr std::array<strida_reduction, 13> kStatistics{
     STRIDA_SUM,   STRIDA_MEAN,   STRIDA_SUM_SQUARES, STRIDA_PROD,      STRIDA_MIN,
     STRIDA_MAX,   STRIDA_ARGMIN, STRIDA_ARGMAX,      STRIDA_LOGSUMEXP, STRIDA_ABS_MAX,
     STRIDA_COUNT, STRIDA_VAR,    STRIDA_STD};
-inline constexpr std::array<strida_reduction, 5> kGroupReductions{
-    STRIDA_SUM, STRIDA_MEAN, STRIDA_COUNT, STRIDA_MIN, STRIDA_MAX};
+inline constexpr std::array<strida_reduction, 7> kGroupReductions{
+    STRIDA_SUM, STRIDA_MEAN, STRIDA_COUNT, STRIDA_MIN, STRIDA_MAX, STRIDA_VAR, STRIDA_STD};
 
 inline bool is_spread(strida_reduction reduction) {
   return reduction == STRIDA_VAR || reduction == STRIDA_STD;
 }
 
-struct GroupOptions {
-  Type dtype{};
-  bool skipna = false;
-};
+inline bool takes_weights(strida_reduction reduction) {
+  return reduction == STRIDA_SUM || reduction == STRIDA_MEAN || is_spread(reduction);
+}
 
 namespace oracle {
 
@@ -37,8 +36,12 @@ struct Moments {
 };
 Moments moments(const Tensor& x, const Axes& axes, const ReduceOptions& options);
 
+Ints common_shape(const Ints& x, const Ints& y);
+// The six results of comoments, and then the correlation.
+Tensors comoments(const Tensor& x, const Tensor& y, const Axes& axes, const ReduceOptions& options);
+
 Tensor group_reduce(strida_reduction reduction, const Tensor& x, const Tensor& labels, int64_t size,
-                    int32_t axis, const GroupOptions& options);
+                    int32_t axis, const ReduceOptions& options);
 
 }  // namespace oracle
 }  // namespace conformance

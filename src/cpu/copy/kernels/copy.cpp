@@ -167,11 +167,18 @@ CopyKernels::Convert converter(DType from, DType to) {
   return kConverters[from][to];
 }
 
+template <class T>
+void swap_bytes(const std::byte* from, std::byte* to, int64_t count) {
+  for (int64_t at = 0; at < count * int64_t{sizeof(T)}; at += kVectorBytes)
+    store_vector(Full<T>(), hn::ReverseLaneBytes(load_vector(Full<T>(), from + at)), to + at);
+}
+
 constexpr CopyKernels kKernels{
     {&copy_block<uint8_t>, &copy_block<uint16_t>, &copy_block_if_aligned<uint32_t>,
      &copy_block_if_aligned<uint64_t>, &copy_block_of_16},
     &stream_block,
-    &converter};
+    &converter,
+    {&swap_bytes<uint16_t>, &swap_bytes<uint32_t>, &swap_bytes<uint64_t>}};
 
 }  // namespace
 }  // namespace strida::cpu::HWY_NAMESPACE

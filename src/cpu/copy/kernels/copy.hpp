@@ -28,6 +28,9 @@ struct CopyKernels {
   // Between contiguous runs; it rounds once and makes NaN canonical. There is one from each float
   // type to each other one, and from the integers and bool to kFloat64 and kUInt64.
   Convert (*converter)(DType from, DType to);
+
+  // Reverses the bytes of elements of 2, 4 and 8 bytes, in whole vectors, also in place.
+  Convert swap_bytes[3];
 };
 
 const CopyKernels& copy_kernels();

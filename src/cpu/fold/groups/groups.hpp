@@ -22,8 +22,8 @@ class GroupEngine {
   GroupTables tables_of(int worker) const;
   GroupTable stored_table(int64_t number) const;
   bool has_bad_label() const;
-  Tiles<3> cut_into_tiles() const;
-  bool run_in_stretches(const Tiles<3>& tiles, int64_t segments_each) const;
+  Tiles<Operands::kTensors> cut_into_tiles() const;
+  bool run_in_stretches(const Tiles<Operands::kTensors>& tiles, int64_t segments_each) const;
 
   const GroupReduceProblem& problem_;
   const Team& team_;

@@ -4,8 +4,8 @@
 #include <atomic>
 
 #include "cpu/fold/kernels/groups.hpp"
+#include "cpu/fold/results.hpp"
 #include "cpu/runtime/team.hpp"
-#include "cpu/runtime/tiles.hpp"
 #include "ops/group_reduce.hpp"
 
 namespace strida::cpu {
@@ -14,12 +14,16 @@ struct GroupMethod {
   explicit GroupMethod(const GroupReduceProblem& problem);
 
   int64_t open_cells(int64_t pitch) const { return adds_floats ? rule.open_cells(pitch) : 0; }
+  // The arrays of cells that a table's totals and counts take.
+  int64_t arrays() const { return totals->parts + 1; }
 
   DType loaded;  // what `fold_rows` reads
   DType total;   // float64, or a 64-bit integer
   GroupKernels::FoldRows fold_rows;
   GroupRule rule;
   const TotalKernels* totals;
+  const GroupTallyKernels* tally = nullptr;
+  StandIns stand_ins{};  // under a mask
   uint64_t empty_cell = 0;
   bool adds_floats = false;  // so the order matters
   bool reads_x = true;       // a count of integers adds ones instead
@@ -34,7 +38,7 @@ struct GroupTile {
   int64_t pitch() const { return pitch_for(columns.axis.extent); }
   int64_t cells() const { return groups * pitch(); }
 
-  Tile<3> columns;
+  ResultTile columns;
   int64_t first_group;
   int64_t groups;
 };
@@ -67,26 +71,31 @@ class GroupTables {
   // The earlier table takes in the later one.
   void join(const GroupTile& tile, const GroupTable& earlier, const GroupTable& later) const;
 
-  // It overwrites the table.
-  void write(const GroupTile& tile, const GroupTable& table) const;
+  // It overwrites the table. Results in doubt get their second try.
+  void write(const GroupTile& tile, const GroupTable& table, bool overflowed) const;
 
  private:
-  void fold_positions(const Tile<3>& columns, int64_t begin, int64_t end, const GroupTable& table,
-                      std::atomic<bool>* saw_bad_label) const;
+  void fold_positions(const ResultTile& columns, int64_t begin, int64_t end,
+                      const GroupTable& table, std::atomic<bool>* saw_bad_label) const;
+  void fold_segments(const GroupTile& tile, int64_t begin, int64_t end, const GroupTable& table,
+                     std::atomic<bool>* saw_bad_label) const;
+  std::byte* result_at(const GroupTile& tile, int64_t cell) const;
   bool any_is_bad(const int64_t* labels, int64_t count) const;
   const int64_t* labels_of(int64_t first, int64_t count) const;
-  void stage(const Tile<3>& columns, int64_t first, LabelledRows& rows) const;
+  void stage(const ResultTile& columns, int64_t first, LabelledRows& rows) const;
 
   const GroupReduceProblem& problem_;
   const GroupMethod& method_;
   int64_t array_bytes_;
   bool settles_in_place_;  // one column of floats, in one segment, needs only its records
+  int64_t open_bytes_;
   std::byte* open_;
   std::byte* totals_;  // those of the unjoined subtrees
   std::byte* counts_;  // or null
   int64_t* labels_;
   std::byte* staged_;
-  std::byte* twins_;
+  std::byte* beside_;  // the twins, and then the mask
+  std::byte* weights_;
 };
 
 }  // namespace strida::cpu

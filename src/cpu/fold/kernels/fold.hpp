@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/ordered_key.hpp"
-#include "ops/reduce.hpp"
+#include "ops/reduce_types.hpp"
 
 namespace strida::cpu {
 
@@ -77,7 +77,7 @@ struct Upcoming {
   int64_t column_stride;
 };
 
-// The steps of a fold that passes over a leaf twice: see core/formulas.hpp.
+// The steps of a fold that passes over a leaf twice: see core/folds/folds.hpp.
 struct TwoPassKernels {
   // Writes the term of each element, in rows `pitch` bytes apart, which is a multiple of a cache
   // line. `terms` may be the rows themselves.

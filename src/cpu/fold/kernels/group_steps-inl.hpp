@@ -12,7 +12,7 @@
 
 #include "cpu/fold/kernels/groups.hpp"
 #include "cpu/fold/kernels/maps-inl.hpp"
-#include "cpu/runtime/kernels/formulas-inl.hpp"
+#include "cpu/fold/kernels/tally_terms-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
@@ -28,8 +28,7 @@ class AddFloats {
   static constexpr int64_t kTermBytes = kCounts ? 16 : 8;
   static constexpr int64_t kRecordBytes = (kCompensates ? 2 : 1) * kTermBytes;
 
-  HWY_INLINE explicit AddFloats(const GroupRule& rule)
-      : keeps_nan_(hn::FirstN(D(), rule.skipna ? 0 : kLanes<D>)) {}
+  HWY_INLINE explicit AddFloats(const GroupRule& rule) : is_present_(rule.absent) {}
 
   static HWY_INLINE void fetch(const GroupTable& table, int64_t at) {
     prefetch(table.totals, at);
@@ -45,7 +44,7 @@ class AddFloats {
 
   HWY_INLINE void take(hn::Vec<Input> stored) {
     const V x = widen<FloatFormat<In>::kType>(D(), stored);
-    const auto present = is_present(x);
+    const auto present = is_present_(x);
     add(total_, hn::IfThenElseZero(present, x));
     if constexpr (kCounts)
       count_ = hn::Sub(count_, hn::VecFromMask(Cells(), hn::RebindMask(Cells(), present)));
@@ -61,7 +60,7 @@ class AddFloats {
 
   HWY_INLINE void write_terms(hn::Vec<Input> stored, std::byte* terms) const {
     const V x = widen<FloatFormat<In>::kType>(D(), stored);
-    const auto present = is_present(x);
+    const auto present = is_present_(x);
     const V term = hn::IfThenElseZero(present, x);
     if constexpr (kCounts) {
       hn::StoreInterleaved2(term, hn::IfThenElseZero(present, hn::Set(D(), 1)), D(),
@@ -74,7 +73,7 @@ class AddFloats {
   template <int kRows>
   static HWY_INLINE void take_terms(const std::byte* terms, std::byte* record) {
     const hn::CappedTag<double, kTermBytes / 8> d;
-    CompensatedSum<hn::Vec<decltype(d)>> total{load_vector(d, record), hn::Zero(d)};
+    Total<hn::Vec<decltype(d)>> total{load_vector(d, record), hn::Zero(d)};
     if constexpr (kCompensates) total.lost = load_vector(d, record + kTermBytes);
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) add(total, load_vector(d, terms + i * kTermBytes));
@@ -86,20 +85,84 @@ class AddFloats {
   using D = Full<double>;
   using V = hn::Vec<D>;
 
-  HWY_INLINE hn::Mask<D> is_present(V x) const { return hn::Or(hn::Eq(x, x), keeps_nan_); }
+  template <class Vector>
+  struct Total {
+    Vector sum;
+    Vector lost;
+  };
 
   template <class Vector>
-  static HWY_INLINE void add(CompensatedSum<Vector>& total, Vector term) {
+  static HWY_INLINE void add(Total<Vector>& total, Vector term) {
     if constexpr (kCompensates) {
-      total.add(term);
+      add_compensated(total.sum, total.lost, term);
     } else {
       total.sum = hn::Add(total.sum, term);
     }
   }
 
-  hn::Mask<D> keeps_nan_;
-  CompensatedSum<V> total_;
+  Presence<D> is_present_;
+  Total<V> total_;
   hn::Vec<Cells> count_;
+};
+
+// For any tally of one variable. A vector of columns keeps its numbers together.
+template <Tally kTally, class In>
+class TallyStep {
+ public:
+  using D = Full<double>;
+  using V = hn::Vec<D>;
+  using Input = hn::Rebind<In, Cells>;
+  static constexpr bool kCompensates = std::is_same_v<In, double>;
+  static constexpr bool kIsWeighted = TallyOf<kTally, double>::kIsWeighted;
+  static constexpr int64_t kCells = kCompensates ? 8 : 4;
+  // A single column's record.
+  using Scalar = strida::RunningTally<kTally, double, kCompensates>;
+
+  HWY_INLINE explicit TallyStep(Absent absent) : is_present_(absent) {}
+
+  static HWY_INLINE void fetch(const GroupTable& table, int64_t at) {
+    for (int64_t line = 0; line < kCells; ++line) prefetch(table.open, at * kCells + 64 * line);
+  }
+  HWY_INLINE void load(const GroupTable& table, int64_t at) {
+    each_number(running, table.open + at * kCells, kVectorBytes,
+                [](V& number, std::byte* cell) HWY_ATTR { number = load_vector(D(), cell); });
+  }
+  HWY_INLINE void take(hn::Vec<Input> stored, V weight = constant<V>(1)) {
+    const V x = widen<FloatFormat<In>::kType>(D(), stored);
+    running.template add<kCompensates>(is_present_(x), weight, x);
+  }
+  HWY_INLINE void store(const GroupTable& table, int64_t at) {
+    each_number(running, table.open + at * kCells, kVectorBytes,
+                [](V& number, std::byte* cell) HWY_ATTR { store_vector(D(), number, cell); });
+  }
+
+  // Lets `step` change a single column's record.
+  template <class Step>
+  static HWY_INLINE void in_record(const GroupTable& table, int64_t group, Step step) {
+    std::byte* record = table.open + group * kCells * 8;
+    Scalar scalar{};
+    each_number(scalar, record, 8,
+                [](double& number, std::byte* cell) { number = strida::load<double>(cell); });
+    step(scalar);
+    each_number(scalar, record, 8,
+                [](double number, std::byte* cell) { strida::store(cell, number); });
+  }
+
+  RunningTally<kTally, V, kCompensates> running{};
+
+ private:
+  template <class Running, class Move>
+  static HWY_INLINE void each_number(Running& tally, std::byte* cells, int64_t step, Move move) {
+    constexpr int kSums = Running::Sums::kSize;
+    if constexpr (Running::Fold::kAnchors > 0) move(tally.anchor, cells);
+    STRIDA_EACH(i, kSums) {
+      move(tally.sums.at[i], cells + (1 + i) * step);
+      if (kCompensates && (i > 0 || kIsWeighted))
+        move(tally.lost.at[i], cells + (1 + kSums + i) * step);
+    }
+  }
+
+  Presence<D> is_present_;
 };
 
 // For a cell that is one integer, in any order. A Rule has an Input, its terms, and `combine`.
@@ -162,7 +225,7 @@ struct NumberCount : WrappingSum {
   }
 };
 
-template <class In>
+template <class In, bool kKeepsNans = false>
 class LargestKey {
  public:
   using Input = hn::Rebind<In, Cells>;
@@ -175,7 +238,7 @@ class LargestKey {
     if constexpr (std::is_same_v<In, float>) {
       return keyed_(hn::BitCast(Cells(), hn::PromoteTo(Full<double>(), x)));
     } else if constexpr (std::is_same_v<In, double>) {
-      return keyed_(hn::BitCast(Cells(), canonical(Full<double>(), x)));
+      return keyed_(hn::BitCast(Cells(), kKeepsNans ? x : canonical(Full<double>(), x)));
     } else {
       return keyed_(x);
     }

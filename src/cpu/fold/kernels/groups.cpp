@@ -29,19 +29,20 @@ HWY_INLINE bool is_run(const int64_t* labels) {
   return hn::AllTrue(D(), hn::Eq(differences, hn::Zero(D())));
 }
 
+// Another thread may change a label, so the one that is bounded must be the one that is used.
+HWY_INLINE int64_t group_of(const int64_t* label, const GroupTable& table) {
+  const auto read = static_cast<uint64_t>(__atomic_load_n(label, __ATOMIC_RELAXED));
+  return static_cast<int64_t>(std::min<uint64_t>(read - table.first_group, table.groups));
+}
+
 // The columns of a narrow table fit one vector.
 template <bool kIsNarrow, class Step>
 HWY_INLINE void fold_columns(Step& step, const LabelledRows rows, const GroupTable table) {
   using Input = typename Step::Input;
   const std::byte* rows_end = rows.first + HWY_MAX((rows.count - 1) * rows.stride, 0) +
                               rows.width * sizeof(hn::TFromD<Input>);
-  // Another thread may change a label, so the one that is bounded must be the one that is used.
-  const auto group_of = [&](int64_t row) HWY_ATTR {
-    const auto label = static_cast<uint64_t>(__atomic_load_n(rows.labels + row, __ATOMIC_RELAXED));
-    return static_cast<int64_t>(std::min<uint64_t>(label - table.first_group, table.groups));
-  };
   const auto fold = [&](int64_t first_row, auto count) HWY_ATTR {
-    const int64_t group = group_of(first_row);
+    const int64_t group = group_of(rows.labels + first_row, table);
     if (!kIsNarrow && group == table.groups) return;
     const auto fold_vector = [&](int64_t column, auto load_elements) HWY_ATTR {
       const int64_t at = (group * table.pitch + column) * 8;
@@ -51,8 +52,13 @@ HWY_INLINE void fold_columns(Step& step, const LabelledRows rows, const GroupTab
         prefetch_to_level_2(rows.next.first + static_cast<uintptr_t>(rows.next.row_stride) * row +
                             static_cast<uintptr_t>(rows.next.column_stride) *
                                 (column + (row & (kLanes<Cells> - 1))));
-        step.take(
-            load_elements(rows.first + row * rows.stride + column * sizeof(hn::TFromD<Input>)));
+        const auto x =
+            load_elements(rows.first + row * rows.stride + column * sizeof(hn::TFromD<Input>));
+        if constexpr (requires { requires Step::kIsWeighted; }) {
+          step.take(x, load_vector(Full<double>(), rows.weights + row * rows.width + column));
+        } else {
+          step.take(x);
+        }
       }
       step.store(table, at);
     };
@@ -77,7 +83,7 @@ HWY_INLINE void fold_columns(Step& step, const LabelledRows rows, const GroupTab
     }
     for (int64_t one = row; one < end; ++one) {
       if (HWY_UNLIKELY(one < fetching_rows)) {
-        const int64_t first_cell = group_of(one + kCellLead) * table.pitch;
+        const int64_t first_cell = group_of(rows.labels + one + kCellLead, table) * table.pitch;
         for (int64_t column = 0; column < rows.width; column += 8)
           step.fetch(table, (first_cell + column) * 8);
       }
@@ -162,7 +168,7 @@ void settle(const GroupRule& rule, const GroupTable& table) {
     const auto* record = reinterpret_cast<const double*>(open);
     for (int64_t group = 0; group < groups; ++group, record += cells) {
       double total = record[0];
-      if (compensates) total = strida::CompensatedSum<double>{total, record[cells / 2]}.total();
+      if (compensates) total = strida::compensated_total(total, record[cells / 2]);
       if (counts != nullptr) {
         reinterpret_cast<int64_t*>(counts)[group] += static_cast<int64_t>(record[1]);
       } else if (is_mean) {
@@ -174,9 +180,8 @@ void settle(const GroupRule& rule, const GroupTable& table) {
   }
   const Full<double> d;
   for (int64_t at = 0; at < groups * pitch * 8; at += kVectorBytes) {
-    const CompensatedSum<hn::Vec<Full<double>>> sum{load_vector(d, totals + at),
-                                                    load_vector(d, open + at)};
-    store_vector(d, sum.total(), totals + at);
+    store_vector(d, compensated_total(load_vector(d, totals + at), load_vector(d, open + at)),
+                 totals + at);
   }
 }
 
@@ -195,9 +200,81 @@ constexpr GroupKernels kKernels{
     {&fold_rows<IntegerStep<LargestKey<float>>>, &fold_rows<IntegerStep<LargestKey<double>>>},
     &fold_rows<IntegerStep<WrappingSum>>,
     &fold_rows<IntegerStep<LargestKey<int64_t>>>,
+    &fold_rows<IntegerStep<LargestKey<double, true>>>,
     &has_bad_label,
     &settle,
     &divide};
+
+template <Tally kTally, class In>
+struct GroupTally {
+  using Step = TallyStep<kTally, In>;
+  using Scalar = typename Step::Scalar;
+  using States = typename HeldWide<kTally, double>::States;
+
+  static void open(const GroupTable& table) {
+    for (int64_t group = 0; table.pitch == 1 && group <= table.groups; ++group)
+      Step::in_record(table, group, [](Scalar& tally) { tally.start(NAN); });
+    if (table.pitch == 1) return;
+    Step step(Absent::kNone);
+    step.running.start(hn::NaN(Full<double>()));
+    for (int64_t at = 0; at < (table.groups + 1) * table.pitch * 8; at += kVectorBytes)
+      step.store(table, at);
+  }
+
+  HWY_FLATTEN static void fold_rows(const GroupRule& rule, const LabelledRows& given,
+                                    const GroupTable& given_table) {
+    const LabelledRows rows = given;
+    const GroupTable table = given_table;
+    const Absent absent = rule.absent;
+    if (table.pitch > 1) {
+      Step step(absent);
+      return fold_columns<false>(step, rows, table);
+    }
+    const auto* elements = reinterpret_cast<const In*>(rows.first);
+    const int64_t fetching_rows =
+        table.groups * Step::kCells > kCachedCells ? rows.count - kCellLead : 0;
+    for (int64_t row = 0; row < rows.count; ++row) {
+      if (row < fetching_rows)
+        prefetch(table.open, group_of(rows.labels + row + kCellLead, table) * Step::kCells * 8);
+      const double x = elements[row];
+      if (!is_present(x, absent)) continue;
+      Step::in_record(table, group_of(rows.labels + row, table), [&](Scalar& tally) HWY_ATTR {
+        tally.template add<Step::kCompensates>(true, Step::kIsWeighted ? rows.weights[row] : 1, x);
+      });
+    }
+  }
+
+  static bool settle(const Tolerance& tolerance, const GroupTable& table) {
+    bool any_has_moved = false;
+    for (int64_t group = 0; table.pitch == 1 && group < table.groups; ++group) {
+      Step::in_record(table, group, [&](Scalar& tally) HWY_ATTR {
+        bool has_moved = false;
+        store(table.totals + group * 8 * States::kParts, tally.finish(tolerance, has_moved));
+        any_has_moved = any_has_moved || has_moved;
+      });
+    }
+    Step step(Absent::kNone);
+    for (int64_t at = 0; table.pitch > 1 && at < table.groups * table.pitch * 8;
+         at += kVectorBytes) {
+      auto has_moved = hn::FirstN(Full<double>(), 0);
+      step.load(table, at);
+      States::store_state(step.running.finish(tolerance, has_moved),
+                          table.totals + at * States::kParts);
+      step.store(table, at);
+      any_has_moved = any_has_moved || !hn::AllFalse(Full<double>(), has_moved);
+    }
+    return any_has_moved;
+  }
+
+  static constexpr GroupTallyKernels kKernels{&open, &fold_rows, &settle};
+};
+
+const GroupTallyKernels& find_tally_kernels(Tally tally, DType input) {
+  if (input == DType::kFloat32) return GroupTally<Tally::kMoments, float>::kKernels;
+  if (tally == Tally::kMoments) return GroupTally<Tally::kMoments, double>::kKernels;
+  return tally == Tally::kWeightedMoments ? GroupTally<Tally::kWeightedMoments, double>::kKernels
+                                          : GroupTally<Tally::kWeightedSum, double>::kKernels;
+}
 
 }  // namespace
 }  // namespace strida::cpu::HWY_NAMESPACE
@@ -207,6 +284,10 @@ HWY_AFTER_NAMESPACE();
 namespace strida::cpu {
 
 const GroupKernels& group_kernels() { return STRIDA_FOR_ISA(kKernels); }
+
+const GroupTallyKernels& group_tally_kernels(Tally tally, DType input) {
+  return STRIDA_FOR_ISA(find_tally_kernels)(tally, input);
+}
 
 }  // namespace strida::cpu
 #endif

@@ -1,4 +1,4 @@
-// The kernels for any of the folds in core/formulas.hpp. Included once for each Highway target.
+// The kernels for any of the folds in core/folds. Included once for each Highway target.
 #if defined(STRIDA_FOLD_STATES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef STRIDA_FOLD_STATES_INL
 #undef STRIDA_FOLD_STATES_INL
@@ -8,11 +8,29 @@
 
 #include <bit>
 
+#include "core/folds/folds.hpp"
 #include "cpu/fold/kernels/fold.hpp"
 #include "cpu/runtime/kernels/formulas-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
+
+template <class Mask>
+HWY_INLINE Mask both(Mask a, Mask b) {
+  return hn::And(a, b);
+}
+
+template <class Mask>
+HWY_INLINE Mask either(Mask a, Mask b) {
+  return hn::Or(a, b);
+}
+
+template <class V>
+HWY_INLINE V lesser(V a, V b) {
+  return hn::Min(a, b);
+}
+
+#include "core/folds/folds-inl.hpp"
 
 // Moves between memory, where the kParts numbers of each record lie together, and registers, where
 // each part has a vector. kParts is a power of two.

@@ -1,5 +1,6 @@
 #include "cpu/fold/kernels/tallies.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "cpu/fold/tuning.hpp"
@@ -16,16 +17,16 @@ namespace strida::cpu::HWY_NAMESPACE {
 namespace {
 
 // Adds by halves what get(0, sums) ... get(count - 1, sums) give, for a count from 1 to 8.
-template <int kFirst = 0, int kStep = 1, class Sums, class Get>
-HWY_INLINE void add_up_to_eight(int64_t count, Sums& total, const Get& get) {
+template <class Terms, int kFirst = 0, int kStep = 1, class Get>
+HWY_INLINE void add_up_to_eight(int64_t count, typename Terms::Sums& total, const Get& get) {
   if constexpr (kStep == 8) {
     get(kFirst, total);
   } else {
-    add_up_to_eight<kFirst, 2 * kStep>(count, total, get);
+    add_up_to_eight<Terms, kFirst, 2 * kStep>(count, total, get);
     if (HWY_UNLIKELY(kFirst + kStep >= count)) return;
-    Sums later;
-    add_up_to_eight<kFirst + kStep, 2 * kStep>(count, later, get);
-    total.add(later);
+    typename Terms::Sums later;
+    add_up_to_eight<Terms, kFirst + kStep, 2 * kStep>(count, later, get);
+    Terms::add(total, later);
   }
 }
 
@@ -47,20 +48,37 @@ HWY_INLINE int64_t in_tree(int64_t turn, int bits) {
   return kReversed[turn] >> (kLogMostVectors - bits);
 }
 
+// A leaf that is a row. The second input has a step of 0 or 1.
+template <class Terms>
+struct Row {
+  using In = typename Terms::Element;
+
+  HWY_INLINE Pair<double> operator[](int64_t index) const {
+    return {load<In>(x + index * sizeof(In)),
+            Terms::kAnchors == 2 ? load<double>(second + index * second_step * 8) : 0};
+  }
+
+  const std::byte* x;
+  const std::byte* second;
+  int64_t second_step;
+};
+
 // The first present element of a row, in the order of the tree. That takes the lanes in turn.
 template <class Terms>
-HWY_NOINLINE double first_present(const Terms& terms, const std::byte* row, int64_t length) {
+HWY_NOINLINE Pair<double> first_present(const Terms& terms, Row<Terms> row, int64_t length) {
   using D = typename Terms::D;
   using In = typename Terms::Element;
   auto in_lane = hn::FirstN(D(), 0);
   for (int64_t at = 0; at < length; at += kLanes<D>) {
     const int64_t count = HWY_MIN(length - at, kLanes<D>);
-    const auto x = Terms::widened(load_part(typename Terms::Input(), row + at * sizeof(In), count,
-                                            row + length * sizeof(In)));
-    in_lane = hn::Or(in_lane, hn::And(terms.is_present(x), hn::FirstN(D(), count)));
+    const auto x = Terms::widened(load_part(typename Terms::Input(), row.x + at * sizeof(In), count,
+                                            row.x + length * sizeof(In)));
+    const auto y =
+        Terms::kAnchors == 2 ? load_part(D(), row.second + at * row.second_step * 8, count) : x;
+    in_lane = hn::Or(in_lane, hn::And(terms.is_present(x, y), hn::FirstN(D(), count)));
   }
   const uint64_t lanes = hn::BitsFromMask(D(), in_lane);
-  if (lanes == 0) return 0;
+  if (lanes == 0) return {};
   int64_t lane = 0;
   for (int64_t turn = 1; (lanes >> lane & 1) == 0; ++turn)
     lane = in_tree(turn, std::countr_zero<uint64_t>(kLanes<D>));
@@ -68,10 +86,10 @@ HWY_NOINLINE double first_present(const Terms& terms, const std::byte* row, int6
   for (int64_t turn = 0; turn < int64_t{1} << bits; ++turn) {
     const int64_t index = in_tree(turn, bits) * kLanes<D> + lane;
     if (index >= length) continue;
-    const double x = load<In>(row + index * sizeof(In));
-    if (hn::AllTrue(D(), terms.is_present(hn::Set(D(), x)))) return x;
+    const auto [x, y] = row[index];
+    if (hn::AllTrue(D(), terms.is_present(hn::Set(D(), x), hn::Set(D(), y)))) return {x, y};
   }
-  return 0;
+  return {};
 }
 
 template <class Terms>
@@ -81,7 +99,7 @@ HWY_FLATTEN bool along(const TallyPiece& piece, std::byte* states) {
   using Input = typename Terms::Input;
   using Sums = typename Terms::Sums;
   using Number = typename Terms::Number;
-  const auto [elements, weights, rows, length, absent, is_staged, scale] = piece;
+  const auto [elements, second, rows, length, absent, is_staged, tolerance] = piece;
   const Terms terms(absent);
   const int64_t whole = (length - 1) / kLanes<D>;  // the vectors before the last
   const int64_t tail = length - whole * kLanes<D>;
@@ -90,20 +108,19 @@ HWY_FLATTEN bool along(const TallyPiece& piece, std::byte* states) {
   const int64_t bytes = length * sizeof(typename Terms::Element);
   // A leaf is read from eight places at once, so a later one is fetched in order.
   const uint64_t lead = is_staged ? 0 : elements.row_stride * (kStreamLead / bytes + uint64_t{1});
-  const uint64_t weight_lead = weights.row_stride * (kStreamLead / bytes + uint64_t{1});
-  const int64_t weight_step = weights.column_step * kVectorBytes;
+  const uint64_t second_lead = second.row_stride * (kStreamLead / bytes + uint64_t{1});
+  const int64_t second_step = second.column_step * kVectorBytes;
   const int64_t fetched_per_group = (bytes + groups - 1) >> log_groups;
   const std::byte* elements_end = elements.first + (rows - 1) * elements.row_stride + bytes;
 
-  const auto fold_row = [&](const std::byte* row, const std::byte* row_weights, V anchor,
-                            Sums& total) HWY_ATTR {
+  const auto fold_row = [&](const std::byte* row, const std::byte* row_second,
+                            const Pair<V>& anchors, Sums& total) HWY_ATTR {
     Sums last;
     terms(Terms::widened(load_part(Input(), row + whole * kBytes<Input>, tail, elements_end)),
-          Terms::kHasWeights ? load_part(D(), row_weights + whole * weight_step, tail) : anchor,
-          last);
-    last.with(last, [&](V& own, V /*same*/) HWY_ATTR {
-      own = hn::IfThenElse(hn::FirstN(D(), tail), own, constant<V>(-0.0));
-    });
+          Terms::kHasSecond ? load_part(D(), row_second + whole * second_step, tail) : anchors.y,
+          anchors, last);
+    STRIDA_EACH(i, Sums::kSize)
+    last.at[i] = hn::IfThenElse(hn::FirstN(D(), tail), last.at[i], constant<V>(-0.0));
     // As in `across`, the groups come in the order of the tree.
     Sums waiting[std::bit_width<uint64_t>(kLeafLength / kLanes<D> / 8)];
     for (int64_t turn = 0; turn < groups; ++turn) {
@@ -114,66 +131,71 @@ HWY_FLATTEN bool along(const TallyPiece& piece, std::byte* states) {
       for (int64_t line = 0; line < 8 * kBytes<Input>; line += 64)
         prefetch_to_level_2(row, static_cast<int64_t>(lead + turn * fetched_per_group + line));
       const std::byte* first = row + group * kBytes<Input>;
-      add_up_to_eight(count, total, [&](int part, Sums& sums) HWY_ATTR {
-        if (HWY_UNLIKELY(part == last_part)) return sums.assign(last);
-        V other = anchor;
-        if constexpr (Terms::kHasWeights) {
-          const std::byte* from = row_weights + (group + part * groups) * weight_step;
-          prefetch(from, static_cast<int64_t>(weight_lead));
+      add_up_to_eight<Terms>(count, total, [&](int part, Sums& sums) HWY_ATTR {
+        if (HWY_UNLIKELY(part == last_part)) return Terms::assign(sums, last);
+        V other = anchors.y;
+        if constexpr (Terms::kHasSecond) {
+          const std::byte* from = row_second + (group + part * groups) * second_step;
+          prefetch(from, static_cast<int64_t>(second_lead));
           other = load_vector(D(), from);
         }
         terms(Terms::widened(load_vector(Input(), first + part * groups * kBytes<Input>)), other,
-              sums);
+              anchors, sums);
       });
       int level = 0;
-      for (; (turn >> level & 1) != 0; ++level) total.add(waiting[level]);
-      waiting[level].assign(total);
+      for (; (turn >> level & 1) != 0; ++level) Terms::add(total, waiting[level]);
+      Terms::assign(waiting[level], total);
     }
   };
 
-  bool is_too_wide = false;
+  bool has_better_anchors = false;
   for (int64_t first = 0; first < rows; first += kLanes<D>) {
     const int64_t count = HWY_MIN(rows - first, kLanes<D>);
-    struct {
-      V terms[kLanes<D>];
-      V divisor[kLanes<D>];
-      V squares[kLanes<D>];
-    } by_row;
-    Number anchors[kLanes<D>] = {};
+    V by_row[Sums::kSize][kLanes<D>];
+    Pair<Number[kLanes<D>]> anchors = {};
     for (int64_t i = 0; i < count; ++i) {
-      const std::byte* row = elements.first + (first + i) * elements.row_stride;
-      V anchor = hn::Zero(D());
-      if constexpr (Terms::kHasAnchor) {
-        double element = load<typename Terms::Element>(row);
-        if (element != element) element = first_present(terms, row, length);
-        anchors[i] = strida::Moments<double>::anchor_of(element);
-        anchor = hn::Set(D(), anchors[i]);
+      const Row<Terms> row{elements.first + (first + i) * elements.row_stride,
+                           second.first + (first + i) * second.row_stride, second.column_step};
+      if constexpr (Terms::kAnchors > 0) {
+        Pair<double> found = row[0];
+        if (std::isunordered(found.x, found.y)) found = first_present(terms, row, length);
+        anchors.x[i] = strida::anchor_of(found.x);
+        anchors.y[i] = strida::anchor_of(found.y);
       }
       Sums sums{};
-      fold_row(row, weights.first + (first + i) * weights.row_stride, anchor, sums);
-      sums.with(by_row, [&](V own, V* all) HWY_ATTR { all[i] = own; });
+      fold_row(row.x, row.second, {hn::Set(D(), anchors.x[i]), hn::Set(D(), anchors.y[i])}, sums);
+      STRIDA_EACH(sum, Sums::kSize) by_row[sum][i] = sums.at[sum];
     }
     Sums sums;
-    sums.with(by_row, [&](V& own, V* all) HWY_ATTR {
-      fold_lanes<Add<Number>>(all, count, reinterpret_cast<std::byte*>(&own));
-    });
-    is_too_wide |= Terms::store_states(sums, load_vector(D(), anchors), scale, count,
-                                       states + first * Terms::kStateBytes);
+    STRIDA_EACH(sum, Sums::kSize)
+    fold_lanes<Add<Number>>(by_row[sum], count, reinterpret_cast<std::byte*>(&sums.at[sum]));
+    has_better_anchors |=
+        Terms::store_states(sums, {load_vector(D(), anchors.x), load_vector(D(), anchors.y)},
+                            tolerance, count, states + first * Terms::kStateBytes);
   }
-  return is_too_wide;
+  return has_better_anchors;
 }
 
+// The first of each input, in some rows and a vector of columns.
+struct Band {
+  const std::byte* x;
+  int64_t stride;
+  const std::byte* second;
+  int64_t second_stride;
+};
+
 // An anchor is NaN until its column has met a present element.
-template <class Terms>
-HWY_NOINLINE void find_anchors(const Terms& terms, const std::byte* first, int64_t stride,
-                               int64_t rows, typename Terms::V& anchors) {
-  using V = typename Terms::V;
+template <class Terms, class V = typename Terms::V>
+HWY_NOINLINE void find_anchors(const Terms& terms, Band band, int64_t rows, V* anchors) {
+  using D = typename Terms::D;
   for (const int row : {0, 4, 2, 6, 1, 5, 3, 7}) {
     if (row >= rows) continue;
-    const V x = Terms::widened(load_vector(typename Terms::Input(), first + row * stride));
-    anchors = hn::IfThenElse(hn::And(hn::IsNaN(anchors), terms.is_present(x)),
-                             Moments<V>::anchor_of(x), anchors);
-    if (hn::AllFalse(typename Terms::D(), hn::IsNaN(anchors))) return;
+    const V x = Terms::widened(load_vector(typename Terms::Input(), band.x + row * band.stride));
+    const V y = Terms::kAnchors == 2 ? load_vector(D(), band.second + row * band.second_stride) : x;
+    const auto is_first = hn::And(hn::IsNaN(anchors[0]), terms.is_present(x, y));
+    STRIDA_EACH(i, Terms::kAnchors)
+    anchors[i] = hn::IfThenElse(is_first, anchor_of(i == 0 ? x : y), anchors[i]);
+    if (hn::AllFalse(D(), hn::IsNaN(anchors[0]))) return;
   }
 }
 
@@ -185,27 +207,28 @@ HWY_FLATTEN bool across(const TallyPiece& piece, std::byte* pending, std::byte* 
   using Input = typename Terms::Input;
   using Sums = typename Terms::Sums;
   constexpr int64_t kSize = sizeof(typename Terms::Element);
-  const auto [elements, weights, rows, width, absent, is_staged, scale] = piece;
+  const auto [elements, second, rows, width, absent, is_staged, tolerance] = piece;
   const Terms terms(absent);
   const int log_groups = log_groups_of(rows);
   const int64_t groups = int64_t{1} << log_groups;
   const int64_t vectors = ceil_div(width, kLanes<D>);
   const int64_t stride = rows > 1 ? elements.row_stride << log_groups : 0;
-  const int64_t weight_stride = weights.row_stride * groups;
-  const int64_t weight_step = weights.column_step * sizeof(typename Terms::Number);
-  auto* const anchors = reinterpret_cast<V*>(pending);
-  auto* const waiting = reinterpret_cast<Sums*>(anchors + vectors);  // by level, then by column
+  const int64_t second_stride = second.row_stride * groups;
+  const int64_t second_step = second.column_step * sizeof(typename Terms::Number);
+  auto* const all_anchors = reinterpret_cast<V*>(pending);
+  // By level, then by column.
+  auto* const waiting = reinterpret_cast<Sums*>(all_anchors + vectors * Terms::kAnchors);
   // Near rows fetch the next leaf as one stream. Far ones are streams that go on in the next group.
   const bool is_block = !is_staged && elements.row_stride <= tuning::pieces::kBlockRowBytes;
   const int64_t lead = is_block ? 0 : HWY_MIN(kSideBySideLead, width * kSize);
 
-  bool is_too_wide = false;
+  bool has_better_anchors = false;
   for (int64_t turn = 0; turn < groups; ++turn) {
     const int64_t group = in_tree(turn, log_groups);
     const int64_t count = ((rows - 1 - group) >> log_groups) + 1;
     const int level = std::countr_one(static_cast<uint64_t>(turn));
     const std::byte* start = elements.first + group * elements.row_stride;
-    const std::byte* group_weights = weights.first + group * weights.row_stride;
+    const std::byte* group_second = second.first + group * second.row_stride;
     const int64_t to_next =
         turn + 1 < groups
             ? (in_tree(turn + 1, log_groups) - group) * elements.row_stride - width * kSize
@@ -218,66 +241,66 @@ HWY_FLATTEN bool across(const TallyPiece& piece, std::byte* pending, std::byte* 
       const std::byte* first = start + column * kSize;
       const int64_t ahead = lead + (column * kSize + lead >= width * kSize ? to_next : 0);
 
-      V anchor = hn::Zero(D());
+      const Band band{first, stride, group_second + column * second_step, second_stride};
+      V* const found = all_anchors + vector * Terms::kAnchors;
+      Pair<V> anchors{hn::Zero(D()), hn::Zero(D())};
       Sums sums;
-      if constexpr (Terms::kHasAnchor) {
-        if (turn == 0) anchors[vector] = hn::NaN(D());
-      }
+      if (turn == 0) std::fill_n(found, Terms::kAnchors, hn::NaN(D()));
       for (bool lacks_anchors = turn == 0;; lacks_anchors = true) {
-        if constexpr (Terms::kHasAnchor) {
-          if (HWY_UNLIKELY(lacks_anchors))
-            find_anchors(terms, first, stride, count, anchors[vector]);
-          anchor = anchors[vector];
+        if constexpr (Terms::kAnchors > 0) {
+          if (HWY_UNLIKELY(lacks_anchors)) find_anchors(terms, band, count, found);
+          anchors = {found[0], found[Terms::kAnchors - 1]};
         }
-        add_up_to_eight(count, sums, [&](int row, Sums& own) HWY_ATTR {
+        add_up_to_eight<Terms>(count, sums, [&](int row, Sums& own) HWY_ATTR {
           prefetch_to_level_2(first + row * stride, ahead);
           terms(Terms::widened(load_vector(Input(), first + row * stride)),
-                Terms::kHasWeights
-                    ? load_vector(D(), group_weights + row * weight_stride + column * weight_step)
-                    : anchor,
-                own);
+                Terms::kHasSecond ? load_vector(D(), band.second + row * second_stride) : anchors.y,
+                anchors, own);
         });
-        if (!Terms::kHasAnchor || lacks_anchors) break;
-        const auto came_too_soon = hn::And(hn::IsNaN(anchor), hn::Gt(sums.divisor, hn::Zero(D())));
+        if (Terms::kAnchors == 0 || lacks_anchors) break;
+        // The deviation of a present element from NaN is NaN, whatever it weighs.
+        const auto came_too_soon = hn::And(hn::IsNaN(anchors.x), hn::IsNaN(sums.at[1]));
         if (HWY_LIKELY(hn::AllFalse(D(), came_too_soon))) break;
       }
-      for (int below = 0; below < level; ++below) sums.add(waiting[below * vectors + vector]);
+      for (int below = 0; below < level; ++below)
+        Terms::add(sums, waiting[below * vectors + vector]);
       if (turn + 1 < groups) {
-        waiting[level * vectors + vector].assign(sums);
+        Terms::assign(waiting[level * vectors + vector], sums);
       } else {
-        is_too_wide |= Terms::store_states(sums, anchor, scale, kLanes<D>,
-                                           states + column * Terms::kStateBytes);
+        has_better_anchors |= Terms::store_states(sums, anchors, tolerance, kLanes<D>,
+                                                  states + column * Terms::kStateBytes);
       }
     }
   }
-  return is_too_wide;
+  return has_better_anchors;
 }
 
 template <class States>
 void finish(const std::byte* states, int64_t count, Statistic statistic, double ddof,
             std::byte* results) {
-  using D = Full<double>;
-  using Formulas = typename States::Vectors;
-  for (int64_t at = 0; count > 0; count -= kLanes<D>, at += kVectorBytes) {
-    const auto state = States::load_state(states + at * States::kParts);
-    hn::Vec<D> result;
-    if (statistic == Statistic::kMean) {
-      result = Formulas::mean(state);
-    } else if constexpr (requires { state.divisor; }) {
-      result = statistic == Statistic::kCount ? state.divisor : state.sum;
-    } else if (statistic == Statistic::kCount) {
-      result = state.count;
-    } else {
-      result = statistic == Statistic::kVariance
-                   ? Formulas::variance(state, hn::Set(D(), ddof))
-                   : Formulas::standard_deviation(state, hn::Set(D(), ddof));
-    }
+  const Full<double> d;
+  for (int64_t at = 0; count > 0; count -= kLanes<Full<double>>, at += kVectorBytes) {
+    const auto result = States::Vectors::result(States::load_state(states + at * States::kParts),
+                                                statistic, hn::Set(d, ddof));
     if (statistic == Statistic::kCount) {
       store_vector(Full<int64_t>(), hn::ConvertTo(Full<int64_t>(), result), results + at);
     } else {
-      store_vector(D(), canonical(D(), result), results + at);
+      store_vector(d, canonical(d, result), results + at);
     }
   }
+}
+
+template <class States>
+int64_t find_doubt(const std::byte* states, int64_t first, int64_t count, const Tolerance& given) {
+  const Full<double> d;
+  const Tolerance tolerance = given;
+  for (; first < count; first += kLanes<Full<double>>) {
+    const auto state = States::load_state(states + first * 8 * States::kParts);
+    const auto doubt = States::Vectors::is_in_doubt(state, tolerance);
+    if (HWY_UNLIKELY(!hn::AllFalse(d, doubt)))
+      return HWY_MIN(first + static_cast<int64_t>(hn::FindKnownFirstTrue(d, doubt)), count);
+  }
+  return count;
 }
 
 template <Tally kTally, class In, class Real, class Terms = TallyTerms<kTally, In, Real>,
@@ -285,22 +308,19 @@ template <Tally kTally, class In, class Real, class Terms = TallyTerms<kTally, I
 constexpr TallyKernels kKernels{
     &along<Terms>,
     &across<Terms>,
+    (7 * Terms::Sums::kSize + Terms::kAnchors) * 8,
     &finish<States>,
+    &find_doubt<States>,
     {States::kParts, &States::join, &States::join_pairs, nullptr, nullptr}};
 
-template <Tally kTally>
-const TallyKernels& by_types(DType input, DType accumulator) {
-  if constexpr (kTally != Tally::kMoments) {
-    if (accumulator == DType::kFloat32) return kKernels<kTally, float, float>;
-  }
-  return input == DType::kFloat32 ? kKernels<kTally, float, double>
-                                  : kKernels<kTally, double, double>;
-}
-
 const TallyKernels& find_kernels(Tally tally, DType input, DType accumulator) {
-  if (tally == Tally::kMoments) return by_types<Tally::kMoments>(input, accumulator);
-  if (tally == Tally::kSum) return by_types<Tally::kSum>(input, accumulator);
-  return by_types<Tally::kWeightedSum>(input, accumulator);
+  return *with_tally(tally, [&]<Tally kTally>() {
+    if constexpr (kTally == Tally::kSum || kTally == Tally::kWeightedSum) {
+      if (accumulator == DType::kFloat32) return &kKernels<kTally, float, float>;
+    }
+    return input == DType::kFloat32 ? &kKernels<kTally, float, double>
+                                    : &kKernels<kTally, double, double>;
+  });
 }
 
 }  // namespace

@@ -118,7 +118,7 @@ HWY_INLINE Several<V> low_bits_as_exponent(const Several<V>& x) {
   return Several<V>::of([&](int i) HWY_ATTR { return low_bits_as_exponent(x.each[i]); });
 }
 
-#include "core/formulas-inl.hpp"
+#include "core/exp_log-inl.hpp"
 
 }  // namespace strida::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

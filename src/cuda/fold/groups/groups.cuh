@@ -11,7 +11,17 @@
 namespace strida::cuda {
 
 inline int64_t segments_of(const GroupReduceProblem& problem) {
-  return std::max<int64_t>(ceil_div(problem.length, segment_length(problem.size)), 1);
+  return std::max<int64_t>(ceil_div(problem.count, segment_length(problem.size)), 1);
+}
+
+// The usual sum of float32 finds its members by their offsets in x, and all else by position.
+inline bool is_usual_sum(const GroupReduceProblem& problem) {
+  return problem.input == DType::kFloat32 && problem.fold == Fold::kSum && !problem.compensates &&
+         !problem.operands.has_twin && !problem.operands.has_where;
+}
+
+inline int64_t member_step(const GroupReduceProblem& problem) {
+  return is_usual_sum(problem) ? problem.step()[Operands::kX] : 1;
 }
 
 struct GroupRuns {
@@ -23,7 +33,7 @@ struct GroupRuns {
 
   int64_t count = 0;  // none if the result is empty
   PairLists pairs{};
-  int64_t* offsets = nullptr;  // of the sorted members in x
+  int64_t* members = nullptr;  // their positions, times member_step
   int64_t* firsts = nullptr;   // the first member of each run, by group and then by segment
   int32_t* has_failed = nullptr;
 };

@@ -45,11 +45,11 @@ struct FindRuns {
 
   Labels labels;
   PairLists pairs;
-  int64_t x_stride;
+  int64_t step;
   int64_t runs;
   Divisor<uint64_t> segments;
   int64_t positions_per_segment;
-  int64_t* offsets;
+  int64_t* members;
   int64_t* firsts;
   int32_t* has_failed;
   FaultRecord* record;
@@ -81,7 +81,7 @@ struct FindRuns {
     if (runs == 0) return;
     STRIDA_NO_UNROLL
     for (int64_t at = grid_thread(); at < labels.length; at += grid_threads()) {
-      offsets[at] = pairs.place(at) * x_stride;
+      members[at] = pairs.place(at) * step;
     }
     STRIDA_NO_UNROLL
     for (int64_t run = grid_thread(); run <= runs; run += grid_threads()) {
@@ -93,20 +93,20 @@ struct FindRuns {
 };
 
 Labels labels_of(const GroupReduceProblem& problem) {
-  return {problem.labels, problem.label_type, problem.label_stride, problem.length, problem.size};
+  return {problem.labels, problem.label_type, problem.label_stride, problem.count, problem.size};
 }
 
 }  // namespace
 
 GroupRuns::GroupRuns(Arena& arena, const GroupReduceProblem& problem)
-    : count(problem.kept.count() == 0 ? 0 : problem.size * segments_of(problem)) {
+    : count(problem.operands.kept.count() == 0 ? 0 : problem.size * segments_of(problem)) {
   const uint64_t largest_key = labels_of(problem).bad_key();
-  if (problem.length > capacity(tuning::kGroupFewLabels, 50)) {
-    pairs = PairLists::for_ascending_places(arena, 1, problem.length, largest_key);
-  } else if (problem.length > 0) {
-    pairs = PairLists(arena, 1, problem.length, largest_key, problem.length - 1);
+  if (problem.count > capacity(tuning::kGroupFewLabels, 50)) {
+    pairs = PairLists::for_ascending_places(arena, 1, problem.count, largest_key);
+  } else if (problem.count > 0) {
+    pairs = PairLists(arena, 1, problem.count, largest_key, problem.count - 1);
   }
-  offsets = arena.take<int64_t>(count == 0 ? 0 : problem.length);
+  members = arena.take<int64_t>(count == 0 ? 0 : problem.count);
   firsts = arena.take<int64_t>(count + 1);
   has_failed = arena.take<int32_t>(1);
 }
@@ -116,8 +116,8 @@ void GroupRuns::find(const Queue& queue, const GroupReduceProblem& problem,
   const Labels labels = labels_of(problem);
   launch(queue, PairLabels{labels, pairs}, ceil_div(labels.length, kFoldThreads));
   launch(queue,
-         FindRuns{labels, pairs.sorted(queue, 1), problem.x_stride, count,
-                  Divisor<uint64_t>(segments_of(problem)), segment_length(labels.size), offsets,
+         FindRuns{labels, pairs.sorted(queue, 1), member_step(problem), count,
+                  Divisor<uint64_t>(segments_of(problem)), segment_length(labels.size), members,
                   firsts, has_failed, record},
          ceil_div(std::max(labels.length, count + 1), kFoldThreads));
 }

@@ -8,7 +8,7 @@
 namespace strida::cuda {
 namespace {
 
-using SumJoiner = TotalJoiner<Sum, double>;
+using SumJoiner = TotalJoiner<Addition, double>;
 
 // For LeafInRegisters alone.
 template <class Floats>
@@ -155,7 +155,7 @@ int64_t stored_nodes(const Elements& elements, int level) {
   return count == 1 ? 0 : count;
 }
 
-Reduction whole_tensor(const Elements& elements, double* total) {
+Slices whole_tensor(const Elements& elements, double* total) {
   return {elements.data,
           reinterpret_cast<std::byte*>(total),
           {1, {{1, {}}}},
@@ -185,7 +185,7 @@ ListSquares::ListSquares(const TensorList& tensors, const Queue& queue, bool may
       continue;
     }
     has_strided_ = true;
-    const Reduction whole = whole_tensor(elements, nullptr);
+    const Slices whole = whole_tensor(elements, nullptr);
     pass_sizes_.include(first_reducer(elements.dtype).buffer_sizes(whole, queue.limits));
     if (!may_rescale) continue;
     pass_sizes_.include(second_reducer(elements.dtype, nullptr).buffer_sizes(whole, queue.limits));

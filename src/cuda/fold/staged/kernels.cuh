@@ -1,19 +1,23 @@
-// The two kernels of the staged folds. Each Real has a file of its own that compiles them.
+// The two kernels of the staged folds. The files beside this one compile them.
 #pragma once
 
 #include <utility>
 
 #include "cuda/fold/staged/leaves.cuh"
 #include "cuda/fold/staged/loads.cuh"
+#include "cuda/fold/staged/tallies.cuh"
 
 namespace strida::cuda::staged {
 
-template <class Real>
+template <class Family, class Real>
 struct FoldStaged {
+  static constexpr bool kIsMixed = std::is_same_v<Family, Mixed<Real>>;
   static constexpr int kThreads = kFoldThreads;
-  static constexpr int kBlocksPerSm = tuning::kFoldUsualBlocksPerSm;
+  static constexpr int kBlocksPerSm =
+      kIsMixed || sizeof(Real) == 4 ? tuning::kFoldUsualBlocksPerSm : tuning::kFoldHeavyBlocksPerSm;
 
   Plan plan;
+  SecondTry again;
 
   STRIDA_DEVICE void operator()() const {
     const Tiling& tiling = plan.tiling;
@@ -30,17 +34,28 @@ struct FoldStaged {
         const auto flags = Loader<Real>(share, input).load();
         if (input.drops) share.present &= ~flags;
       }
-      LeafFolds<Real>(share, plan).leave_states();
+      if constexpr (kIsMixed) {
+        LeafFolds<Real>(share, plan).leave_states();
+      } else {
+        leave_tallies<Family::kKind>(share, plan);
+      }
       chunk = tile = kept_tile;
       column = static_cast<int64_t>(tiling.tiles_per_chunk.peel(chunk));
-      tiling.leaves.join<Real>(plan.recipe, 1 << tiling.log_results, chunk,
-                               [&](int place) { return tiling.results_at(column, place).first; });
+      const bool has_marks = tiling.leaves.join<Family>(
+          plan.recipe, 1 << tiling.log_results, chunk,
+          [&](int place) { return tiling.results_at(column, place).first; });
+      if constexpr (kIsMixed) {
+        if (has_marks)
+          again.mend<Tally::kWeightedSum, WiderThan<Real>>(tiling.first_result(tile),
+                                                           tiling.first_result(tile + 1));
+      }
     }
   }
 };
 
-template <class Real>
+template <class Family>
 struct JoinStaged {
+  using State = typename Family::State;
   static constexpr int kThreads = kFoldThreads;
   struct Shared {
     State table[1 << tuning::kStagedLogFanIn];
@@ -68,31 +83,30 @@ struct JoinStaged {
         const int64_t result = first + (place >> level.log_run);
         shared_memory<Shared>()->table[place] = states[result * level.states + in_result];
       }
-      level.join<Real>(recipe, runs, chunk, [&](int run) { return first + run; });
+      level.join<Family>(recipe, runs, chunk, [&](int run) { return first + run; });
     }
   }
 };
 
-template <class Real>
-void fold_tiles(const Queue& queue, const Plan& plan) {
-  launch(queue, FoldStaged<Real>{plan}, plan.tiling.tiles,
+template <class Family, class Real>
+void fold_tiles(const Queue& queue, const Plan& plan, const SecondTry& again) {
+  launch(queue, FoldStaged<Family, Real>{plan, again}, plan.tiling.tiles,
          plan.tiling.staged_bytes + kTurnBytes + kPackBytes);
 }
 
-template <class Real>
+template <class Family>
 void join_chunks(const Queue& queue, const Recipe& recipe, int64_t results, int64_t chunks,
                  PassBuffers buffers, const int32_t* is_called_off) {
   for (; chunks > 1; std::swap(buffers.first, buffers.second)) {
     const int log_run = std::min(ceil_log2(chunks), log_fan_in());
-    const RunJoin level{chunks,
-                        log_run,
-                        {ceil_div(chunks, 1 << log_run), reinterpret_cast<State*>(buffers.second)}};
+    const RunJoin level{chunks, log_run, {ceil_div(chunks, 1 << log_run), buffers.second}};
     chunks = level.sink.chunks;
     const int runs = capacity(1 << (tuning::kStagedLogFanIn - log_run), 100);
     const int64_t tiles = ceil_div(results, runs) * chunks;
     launch(queue,
-           JoinStaged<Real>{recipe, level, reinterpret_cast<const State*>(buffers.first), results,
-                            runs, Divisor<uint64_t>(chunks), tiles, is_called_off},
+           JoinStaged<Family>{recipe, level,
+                              reinterpret_cast<const typename Family::State*>(buffers.first),
+                              results, runs, Divisor<uint64_t>(chunks), tiles, is_called_off},
            tiles);
   }
 }

@@ -1,4 +1,5 @@
-// The folds of a staged leaf. Each leaves the leaf's state, and the whole block runs it.
+// The folds of the family Mixed over a staged leaf. Each leaves the leaf's state, and the whole
+// block runs it.
 #pragma once
 
 #include "cuda/fold/staged/share.cuh"
@@ -6,19 +7,6 @@
 namespace strida::cuda::staged {
 
 // ---- Operations, as Share wants them ------------------------------------------------------------
-
-template <class T>
-struct Adding {
-  STRIDA_DEVICE static T neutral() { return static_cast<T>(-0.0); }
-  STRIDA_DEVICE static T add(T a, T b) { return a + b; }
-};
-
-template <class T>
-struct AddingTwo {
-  using Two = Pack<T, 2>;
-  STRIDA_DEVICE static Two neutral() { return {{-T{0}, -T{0}}}; }
-  STRIDA_DEVICE static Two add(Two a, Two b) { return {{a[0] + b[0], a[1] + b[1]}}; }
-};
 
 struct Wrapping {
   STRIDA_DEVICE uint64_t neutral() const { return multiplies ? 1 : 0; }
@@ -46,12 +34,6 @@ struct LargestOrNan {
   STRIDA_DEVICE static Real add(Real a, Real b) { return larger_or_nan(a, b); }
 };
 
-template <class Real>
-struct FirstNumber {
-  static constexpr bool kKeepsOrder = true;
-  STRIDA_DEVICE static Real add(Real a, Real b) { return is_nan(a) ? b : a; }
-};
-
 // ---- Folds --------------------------------------------------------------------------------------
 
 template <class Real>
@@ -72,7 +54,7 @@ class LeafFolds {
       case Method::kWeightedSum:
         return weighted_sum();
       case Method::kCount:
-        return leave_counted([&](int, int count) { return Tally{0, count, 0}; });
+        return leave_counted([&](int, int count) { return Counted{0, count, 0}; });
       case Method::kIntegerSum:
       case Method::kIntegerProduct:
         if constexpr (sizeof(Real) == 8) integer_total();
@@ -84,25 +66,14 @@ class LeafFolds {
         return product();
       case Method::kLogSumExp:
         return logsumexp();
-      case Method::kMoments:
-        return moments();
     }
   }
 
  private:
-  // Bit turn * kItems says that the item is present.
-  STRIDA_DEVICE Flags flags_of(int item) const {
-    return share_.present >> item & Share<Real>::kFirstItems;
-  }
-
   // Leaves state_of(item, the number of present elements in its leaf).
   template <class StateOf>
   STRIDA_DEVICE void leave_counted(StateOf state_of) const {
-    const auto own = make_pack<kItems>([&](int item) -> Cell {
-      const uint64_t flags = flags_of(item);
-      return popcount(static_cast<uint32_t>(flags) | static_cast<uint32_t>(flags >> 32) << 1);
-    });
-    const Cells counts = share_.fold_team(Adding<Cell>{}, own);
+    const Cells counts = share_.counts();
     share_.leave([&](int i) { return state_of(i, static_cast<int>(counts[i])); });
   }
 
@@ -114,20 +85,21 @@ class LeafFolds {
     const auto sums = share_.fold(Adding<Real>{}, [](Cell cell, bool is_present, int) {
       return value_or(cell, is_present, -0.0);
     });
-    leave_counted([&](int i, int count) { return Totals<Real>{sums[i], 0, count}; });
+    leave_counted([&](int i, int count) { return Totals<Real>{{0, sums[i]}, count}; });
   }
 
   STRIDA_DEVICE void weighted_sum() const {
-    using Operation = AddingTwo<Real>;
+    using Operation = AddingEach<Real, 2>;
     const auto sums = share_.fold_turns(Operation{}, [&](int turn, uint32_t flags) {
       const auto values = load<Pack<Real>>(share_.address_of(turn));
-      const auto weights = load<Pack<Real>>(share_.address_of(turn, plan_.weights_area));
+      const auto weights = load<Pack<Real>>(share_.address_of(turn, plan_.second_area));
       return make_pack<kItems>([&](int i) {
-        const typename Operation::Two term{{values[i] * weights[i], weights[i]}};
-        return (flags >> i & 1) != 0 ? term : Operation::neutral();
+        const auto terms = Sum<Real, true>::terms(weights[i], {values[i], 0});
+        return (flags >> i & 1) != 0 ? bit_cast<typename Operation::Terms>(terms)
+                                     : Operation::neutral();
       });
     });
-    leave_counted([&](int i, int count) { return Totals<Real>{sums[i][0], sums[i][1], count}; });
+    leave_counted([&](int i, int count) { return Totals<Real>{{sums[i][0], sums[i][1]}, count}; });
   }
 
   STRIDA_DEVICE void integer_total() const {
@@ -136,7 +108,7 @@ class LeafFolds {
       if (!is_present) return operation.neutral();
       return plan_.recipe.squares ? cell * cell : cell;
     });
-    leave_counted([&](int i, int count) { return Tally{totals[i], count, 0}; });
+    leave_counted([&](int i, int count) { return Counted{totals[i], count, 0}; });
   }
 
   // It may be any key if nothing is present.
@@ -166,7 +138,7 @@ class LeafFolds {
       positions = first_positions(best);
     }
     leave_counted([&](int i, int count) {
-      return count == 0 ? Tally{0, 0, INT64_MAX} : Tally{best[i], count, positions[i]};
+      return count == 0 ? Counted{0, 0, INT64_MAX} : Counted{best[i], count, positions[i]};
     });
   }
 
@@ -211,43 +183,6 @@ class LeafFolds {
       return LogSumExp<Real>::term(value_or(cell, is_present, -HUGE_VAL), largest[i]);
     });
     share_.leave([&](int i) { return LogSumExp<Real>::of_leaf(largest[i], sums[i]); });
-  }
-
-  // Step 1 of core/folds/moments-inl.hpp. The order of the turns is that of the tree.
-  STRIDA_DEVICE Pack<Real> anchors() const {
-    const auto own = make_pack<kItems>([&](int item) -> Real {
-      const uint64_t flags = flags_of(item);
-      if (flags == 0) return static_cast<Real>(NAN);
-      const int turn = (63 - leading_zeros(flags & (0 - flags))) / kItems;
-      return Moments<Real>::anchor_of(load<Real>(share_.address_of(turn) + item * sizeof(Real)));
-    });
-    const auto first = share_.fold_team(FirstNumber<Real>{}, own);
-    return make_pack<kItems>([&](int i) { return Moments<Real>::anchor_of(first[i]); });
-  }
-
-  STRIDA_DEVICE void moments() const {
-    using Formula = Moments<double>;
-    const Pack<Real> anchor = anchors();
-    constexpr int kRounds = sizeof(Real) == 8 ? 2 : 1;
-    uint32_t shrunk = 0;  // a bit for each item
-    const auto is_shrunk = [&](int i) { return kRounds == 2 && (shrunk >> i & 1) != 0; };
-    Pack<Pack<double, 2>, kItems> sums;
-    STRIDA_NO_UNROLL
-    for (int round = 0; round < kRounds; ++round) {
-      sums = share_.fold(AddingTwo<double>{}, [&](Cell cell, bool is_present, int i) {
-        const double value = is_present ? bit_cast<Real>(cell) : anchor[i];
-        const double deviation = is_shrunk(i) ? Formula::shrunk_deviation(value, anchor[i])
-                                              : Formula::deviation(value, anchor[i]);
-        return Pack<double, 2>{{deviation, deviation * deviation}};
-      });
-      if (round + 1 == kRounds) break;
-      shrunk = flags_where<kItems>([&](int i) { return Formula::is_too_wide(sums[i][1]); });
-      if (sync_block_count(shrunk != 0) == 0) break;
-    }
-    leave_counted([&](int i, int count) {
-      return Formula::of_leaf(anchor[i], count, sums[i][0], sums[i][1],
-                              is_shrunk(i) ? Formula::kShrink : 1);
-    });
   }
 
   const Share<Real>& share_;

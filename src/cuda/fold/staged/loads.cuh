@@ -122,10 +122,10 @@ class Loader {
     return flags;
   }
 
-  // For a mask or weights whose axes do not merge into a line where those of x do.
+  // For a mask or a second input whose axes do not merge into a line where those of x do.
   STRIDA_DEVICE Flags load_one_by_one(const std::byte* start) const {
     const bool is_along = share_.tiling.is_along;
-    Flags zeros = 0;
+    Flags found = 0;
     STRIDA_NO_UNROLL
     for (int turn = 0; turn < share_.turns(); ++turn) {
       const int64_t first = share_.first_element + share_.index_of(share_.slot_of(turn), 0);
@@ -140,7 +140,7 @@ class Loader {
         if ((share_.present & served) != 0) {
           const auto value = static_cast<Real>(load_double(start + place.offset, input_.type));
           std::byte* cells = share_.address_of(turn, input_.area);
-          if (value == 0) zeros |= served;
+          if (input_.is_mask ? value == 0 : is_nan(value)) found |= served;
           if (repeats) store(cells, make_pack<kItems>([&](int) { return value; }));
           if (!repeats) store(cells + item * sizeof(Real), value);
         }
@@ -148,7 +148,7 @@ class Loader {
         place = {place.offset + input_.item_stride, place.rest - (is_along ? 1 : 0)};
       }
     }
-    return zeros;
+    return found;
   }
 
   const Share<Real>& share_;

@@ -9,6 +9,7 @@
 // adjacent pairs over the turns.
 #pragma once
 
+#include "cuda/fold/second_try.cuh"
 #include "cuda/fold/staged/states.cuh"
 
 namespace strida::cuda::staged {
@@ -62,6 +63,12 @@ struct Tiling {
     return {step < row_length && result < results ? result : -1, row_length - step};
   }
 
+  // Of a column of tiles, or of the one after the last.
+  STRIDA_DEVICE int64_t first_result(int64_t column) const {
+    const int64_t first = results_at(column, 0).first;
+    return first < 0 ? results : first;
+  }
+
   bool is_along;
   int log_turns;
   int log_packs;
@@ -97,13 +104,13 @@ struct Plan {
   Recipe recipe;
   Tiling tiling;
   Positions positions;
-  int weights_area;
+  int second_area;
   int input_count;
   Input inputs[Operands::kInputs];  // x comes last
 };
 
-// Real is float or double: the type in which elements are staged.
-template <class Real>
-void fold_tiles(const Queue& queue, const Plan& plan);
+// Real is float or double: the type in which elements are staged. Only Mixed uses `again`.
+template <class Family, class Real>
+void fold_tiles(const Queue& queue, const Plan& plan, const SecondTry& again);
 
 }  // namespace strida::cuda::staged

@@ -15,6 +15,21 @@ namespace strida::cuda::staged {
 template <class Operation>
 concept KeepsOrder = Operation::kKeepsOrder;
 
+template <class T>
+struct Adding {
+  STRIDA_DEVICE static T neutral() { return static_cast<T>(-0.0); }
+  STRIDA_DEVICE static T add(T a, T b) { return a + b; }
+};
+
+template <class T, int kCount>
+struct AddingEach {
+  using Terms = Pack<T, kCount>;
+  STRIDA_DEVICE static Terms neutral() {
+    return make_pack<kCount>([](int) { return -T{0}; });
+  }
+  STRIDA_DEVICE static Terms add(Terms a, Terms b) { return add_each(Adding<T>{}, a, b); }
+};
+
 // Bit i is test(i).
 template <int kCount, class Test>
 STRIDA_DEVICE uint32_t flags_where(Test test) {
@@ -126,15 +141,32 @@ struct Share {
     return make_pack<kItems>([&](int) { return total; });
   }
 
+  // Bit turn * kItems says that the item is present.
+  STRIDA_DEVICE Flags flags_of(int item) const { return present >> item & kFirstItems; }
+
+  // The number of present elements in each item's leaf. The whole block calls this.
+  STRIDA_DEVICE Cells counts() const {
+    return fold_team(
+        Adding<Cell>{}, make_pack<kItems>([&](int item) -> Cell {
+          const uint64_t flags = flags_of(item);
+          return popcount(static_cast<uint32_t>(flags) | static_cast<uint32_t>(flags >> 32) << 1);
+        }));
+  }
+
   // Ends the use of the cells: the leaves' states take their place, as RunJoin wants them.
-  template <class StateOf>
+  template <class State = AnyState, class StateOf>
   STRIDA_DEVICE void leave(StateOf state_of_item) const {
     sync_block();
     if (member() != 0) return;
     State* states = shared_memory<State>() + leaf_in_run();
     STRIDA_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      states[(place_of_result() + item) << tiling.leaves.log_run] = State::of(state_of_item(item));
+      State& state = states[(place_of_result() + item) << tiling.leaves.log_run];
+      if constexpr (std::is_same_v<State, AnyState>) {
+        state = State::of(state_of_item(item));
+      } else {
+        state = state_of_item(item);
+      }
       if (tiling.is_along) break;
     }
   }

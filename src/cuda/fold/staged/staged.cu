@@ -12,9 +12,10 @@ using enum Operands::Tensor;
 
 // kFloat32 or kFloat64. Integers take the cells of float64.
 DType cell_type(const ReduceProblem& problem) {
-  const bool is_exact_in_input =
-      is_extreme(problem.fold) || problem.fold == Fold::kCount || problem.fold == Fold::kMoments;
-  if (is_exact_in_input) return float_accumulator(problem.input, problem.input);
+  if (is_extreme(problem.fold) || problem.fold == Fold::kCount)
+    return float_accumulator(problem.input, problem.input);
+  if (problem.tally() == Tally::kMoments)
+    return float_accumulator(problem.input, problem.result.dtype);
   return problem.accumulator == DType::kFloat32 ? DType::kFloat32 : DType::kFloat64;
 }
 DType cell_type(const PositionProblem& problem) {
@@ -86,7 +87,7 @@ Tiling tiling_of(const Problem& problem, const Limits& limits) {
   // Along lines, at least two threads share a leaf, so that they read whole sectors.
   const int log_span = ceil_log2(std::min(line.extent, kLeafLength));
   const int log_items = ceil_log2(items);
-  const int areas = problem.operands.has_weights ? 2 : 1;
+  const int areas = problem.operands.has_second ? 2 : 1;
   tiling.log_turns = std::clamp(log_span - (tiling.is_along ? log_items + 1 : 0), kLogLeastTurns,
                                 tuning::kStagedLogTurns - (areas - 1));
   shape_tile(tiling, log_span, log_items);
@@ -100,7 +101,7 @@ Tiling tiling_of(const Problem& problem, const Limits& limits) {
   tiling.tiles_per_chunk = Divisor<uint64_t>(columns);
   tiling.tiles = columns * tiling.leaves.sink.chunks;
   // The loads fill a whole batch of turns, and the leaves' states need no more room than that.
-  static_assert(tuning::kStagedPacksInFlight * kTurnBytes >= sizeof(State) * 4 * kFoldThreads);
+  static_assert(tuning::kStagedPacksInFlight * kTurnBytes >= sizeof(AnyState) * 4 * kFoldThreads);
   tiling.staged_bytes =
       areas * std::max(1 << tiling.log_turns, tuning::kStagedPacksInFlight) * kTurnBytes;
   for (int slot = 0; slot < 1 << tiling.log_turns; ++slot) {
@@ -112,7 +113,7 @@ Tiling tiling_of(const Problem& problem, const Limits& limits) {
 }
 
 Input& add_input(Plan& plan, const Operands& operands, int tensor, const std::byte* data,
-                 DType type) {
+                 DType type, bool is_weights = false) {
   Axes<1> runs = merged(operands.reduced, tensor);
   const Axis<1> run = runs.remove(runs.rank - 1);
   const Tiling& tiling = plan.tiling;
@@ -120,10 +121,10 @@ Input& add_input(Plan& plan, const Operands& operands, int tensor, const std::by
              .data = data,
              .type = type,
              .is_mask = tensor == kWhere,
-             .drops = tensor == kWhere || (tensor != kWeights && operands.skipna),
+             .drops = tensor == kWhere || (!is_weights && operands.skipna),
              .is_integer = false,
              .is_linear = run.extent >= tiling.line_length,
-             .area = tensor == kWeights ? plan.weights_area : 0,
+             .area = tensor == kSecond ? plan.second_area : 0,
              .item_stride = tiling.is_along ? run.stride[0] : operands.kept.inner().stride[tensor],
              .element_stride = run.stride[0],
              .run = Divisor<uint64_t>(run.extent),
@@ -131,26 +132,19 @@ Input& add_input(Plan& plan, const Operands& operands, int tensor, const std::by
              .results = Indexer<1>(merged(operands.kept, tensor))};
 }
 
-// All but the recipe's method and its options.
+// All but the recipe.
 template <class Problem>
-Plan plan_of(const Problem& problem, const Limits& limits, bool keeps_integers) {
+Plan plan_of(const Problem& problem, const Limits& limits, bool keeps_integers,
+             bool is_weighted = false) {
   const Operands& operands = problem.operands;
   Plan plan{};
   plan.tiling = tiling_of(problem, limits);
-  plan.weights_area = operands.has_weights ? plan.tiling.staged_bytes / 2 : 0;
+  plan.second_area = operands.has_second ? plan.tiling.staged_bytes / 2 : 0;
   if (operands.has_where) add_input(plan, operands, kWhere, operands.where, DType::kBool);
-  if (operands.has_weights)
-    add_input(plan, operands, kWeights, operands.weights, operands.weight_type);
+  if (operands.has_second)
+    add_input(plan, operands, kSecond, operands.second, operands.second_type, is_weighted);
   if (operands.has_twin) add_input(plan, operands, kTwin, operands.twin, problem.input);
   add_input(plan, operands, kX, problem.x, problem.input).is_integer = keeps_integers;
-
-  Recipe& recipe = plan.recipe;
-  recipe.elements = problem.count;
-  recipe.result = problem.result.dtype;
-  recipe.out = problem.out;
-  recipe.offsets =
-      Indexer<3>(strides_of<Operands::kOut, Operands::kCounts, Operands::kMeans>(operands.kept));
-  recipe.results_per_group = Divisor<uint64_t>(plan.tiling.results);
   return plan;
 }
 
@@ -159,7 +153,7 @@ Method method_of(const ReduceProblem& problem) {
   switch (problem.fold) {
     case Fold::kSum:
       if (wraps) return Method::kIntegerSum;
-      return problem.operands.has_weights ? Method::kWeightedSum : Method::kSum;
+      return problem.is_weighted() ? Method::kWeightedSum : Method::kSum;
     case Fold::kSumSquares:
       return wraps ? Method::kIntegerSum : Method::kWeightedSum;
     case Fold::kProduct:
@@ -171,25 +165,39 @@ Method method_of(const ReduceProblem& problem) {
     case Fold::kLogSumExp:
       return Method::kLogSumExp;
     case Fold::kCount:
-      return Method::kCount;
     case Fold::kMoments:
-      return Method::kMoments;
+    case Fold::kComoments:
+      return Method::kCount;
   }
   __builtin_unreachable();
 }
 
-void run(const Queue& queue, Plan& plan, DType cell, PassBuffers buffers) {
+template <class Family, class Real>
+void run(const Queue& queue, Plan& plan, const SecondTry& again, PassBuffers buffers) {
   ChunkSink& sink = plan.tiling.leaves.sink;
-  sink.buffer = reinterpret_cast<State*>(buffers.first);
-  const bool is_wide = cell == DType::kFloat64;
-  (is_wide ? fold_tiles<double> : fold_tiles<float>)(queue, plan);
-  (is_wide ? join_chunks<double> : join_chunks<float>)(queue, plan.recipe, plan.tiling.results,
-                                                       sink.chunks, buffers, nullptr);
+  sink.buffer = buffers.first;
+  fold_tiles<Family, Real>(queue, plan, again);
+  join_chunks<Family>(queue, plan.recipe, plan.tiling.results, sink.chunks, buffers, nullptr);
+}
+
+auto runner_of_mixed(DType cell) {
+  return cell == DType::kFloat64 ? run<Mixed<double>, double> : run<Mixed<float>, float>;
+}
+
+auto runner_of(const ReduceProblem& problem) {
+  const DType cell = cell_type(problem);
+  return with_tally(problem.tally(), [&]<Tally kTally>() {
+    if constexpr (kTally == Tally::kMoments) {
+      if (cell == DType::kFloat32) return run<Tallied<kTally>, float>;
+    }
+    if constexpr (TallyOf<kTally, double>::kAnchors > 0) return run<Tallied<kTally>, double>;
+    return runner_of_mixed(cell);
+  });
 }
 
 template <class Problem>
-PassBuffers::Sizes sizes_for(const Problem& problem, const Limits& limits) {
-  return buffer_sizes(problem.kept.count(), tiling_of(problem, limits).leaves.sink.chunks);
+PassBuffers::Sizes sizes_for(const Problem& problem, const Limits& limits, Fold fold) {
+  return buffer_sizes(problem.kept.count(), tiling_of(problem, limits).leaves.sink.chunks, fold);
 }
 
 }  // namespace
@@ -199,12 +207,14 @@ ExtremeKey key_of_cells(Fold fold, DType input, DType real) {
   return extreme_key(fold, is_signed_integer(input) ? DType::kInt64 : DType::kUInt64);
 }
 
-PassBuffers::Sizes buffer_sizes(int64_t results, int64_t chunks) {
+PassBuffers::Sizes buffer_sizes(int64_t results, int64_t chunks, Fold fold) {
+  const size_t state =
+      fold == Fold::kComoments ? sizeof(Comoments<double>::State) : sizeof(AnyState);
   PassBuffers::Sizes sizes;
   for (int64_t& size : sizes.bytes) {
     if (chunks == 1) break;
     // The arena refuses a size that is too large.
-    if (__builtin_mul_overflow(results * chunks, sizeof(State), &size)) size = INT64_MAX;
+    if (__builtin_mul_overflow(results * chunks, state, &size)) size = INT64_MAX;
     chunks = ceil_div(chunks, 1 << log_fan_in());
   }
   return sizes;
@@ -213,27 +223,25 @@ PassBuffers::Sizes buffer_sizes(int64_t results, int64_t chunks) {
 }  // namespace staged
 
 PassBuffers::Sizes staged_buffer_sizes(const ReduceProblem& problem, const Limits& limits) {
-  return staged::sizes_for(problem, limits);
+  return staged::sizes_for(problem, limits, problem.fold);
 }
 PassBuffers::Sizes staged_buffer_sizes(const PositionProblem& problem, const Limits& limits) {
-  return staged::sizes_for(problem, limits);
+  return staged::sizes_for(problem, limits, Fold::kMax);
 }
 
-void run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers) {
-  const DType cell = staged::cell_type(problem);
+bool run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers) {
   const bool keeps_integers = !is_float(problem.input) && !is_float(problem.accumulator);
-  staged::Plan plan = staged::plan_of(problem, queue.limits, keeps_integers);
-  staged::Recipe& recipe = plan.recipe;
-  recipe.method = staged::method_of(problem);
-  recipe.squares = problem.fold == Fold::kSumSquares;
-  recipe.mean = problem.mean;
-  recipe.spread = problem.spread;
-  recipe.ddof = problem.ddof;
-  recipe.key = staged::key_of_cells(problem.fold, problem.input, cell);
-  recipe.empty = problem.empty;
-  recipe.counts = problem.counts;
-  recipe.means = problem.means;
-  staged::run(queue, plan, cell, buffers);
+  staged::Plan plan = staged::plan_of(problem, queue.limits, keeps_integers, problem.is_weighted());
+  const SecondTry again(problem);
+  plan.recipe = {
+      .method = staged::method_of(problem),
+      .squares = problem.fold == Fold::kSumSquares,
+      .elements = problem.count,
+      .key = staged::key_of_cells(problem.fold, problem.input, staged::cell_type(problem)),
+      .empty = problem.empty,
+      .outputs = again.outputs};
+  staged::runner_of(problem)(queue, plan, again, buffers);
+  return !is_spread(problem.fold) && plan.tiling.leaves.sink.chunks == 1;
 }
 
 void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers buffers) {
@@ -244,6 +252,7 @@ void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers 
   plan.recipe.method = staged::Method::kPosition;
   plan.recipe.key = key;
   plan.recipe.empty = UINT64_MAX;
+  plan.recipe.outputs = Outputs(problem.operands, problem.out, DType::kInt64);
   const auto key_of = [&](double value) -> uint64_t {
     if (!problem.largest) value = -value;
     if (cell == DType::kFloat64) return key.encode(bit_cast<uint64_t>(value));
@@ -251,7 +260,7 @@ void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers 
   };
   plan.positions = {Indexer<1>(strides_of<1>(problem.reduced)), problem.reduced.inner().stride[1],
                     is_float(problem.input), key_of(HUGE_VAL) + 1, key_of(0)};
-  staged::run(queue, plan, cell, buffers);
+  staged::runner_of_mixed(cell)(queue, plan, {}, buffers);
 }
 
 }  // namespace strida::cuda

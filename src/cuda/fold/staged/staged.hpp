@@ -1,5 +1,5 @@
 // The staged folds, as operators see them. They serve every reduction that leaves elements out, has
-// weights or counts, and the moments. plan.cuh and share.cuh describe the design.
+// weights or counts, and the spreads. plan.cuh and share.cuh describe the design.
 #pragma once
 
 #include "cuda/fold/fold.hpp"
@@ -11,7 +11,8 @@ namespace strida::cuda {
 PassBuffers::Sizes staged_buffer_sizes(const ReduceProblem& problem, const Limits& limits);
 PassBuffers::Sizes staged_buffer_sizes(const PositionProblem& problem, const Limits& limits);
 
-void run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers);
+// Returns whether the blocks have mended their own marks.
+bool run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers);
 void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers buffers);
 
 }  // namespace strida::cuda
