@@ -28,18 +28,18 @@ def rows(tmp_path, *arguments):
 
 def test_the_peers_do_the_same_job(tmp_path):
     results = rows(tmp_path, "--suite", "statistics")
-    assert len(results) == 12
+    assert len(results) == 15
     for row in results:
         assert row["drifting"] == [] and len(row["peers"]) >= 1 + HAS_TORCH
         assert row["ratio"] == min(row["peers"].values()) / row["strida"]
 
 
 def test_other_sizes(tmp_path):
-    (row,) = rows(tmp_path, "monthly", "size=0.5", "--suite", "statistics-scale")
+    (row,) = rows(tmp_path, "monthly means", "size=0.5", "--suite", "statistics-scale")
     assert row["ten_times"]["bytes"] == 10 * row["once"]["bytes"] == 2000 * 6 * 9 * 4
 
 
-@pytest.mark.parametrize("op", ["mean", "max", "std", "var", "median", "quantile"])
+@pytest.mark.parametrize("op", ["mean", "max", "std", "var", "median", "quantile", "corr"])
 def test_a_wrong_result_stops_the_run(monkeypatch, op):
     right = getattr(strida, op)
     monkeypatch.setattr(strida, op, lambda *arguments, **more: right(*arguments, **more) * 1.0001)

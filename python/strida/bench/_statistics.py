@@ -150,30 +150,79 @@ class _Jobs:
         ours = functools.partial(strida.mean, x, (1, 2), skipna=True, weights=w[:, None])
         return _Job(x, ours, lambda: in_numpy(x[_CHECKED].astype(float)), peers)
 
-    def monthly_means(self) -> _Job:
+    def weighted_var_over_space(self) -> _Job:
+        x = self._cube
+        w = np.cos(np.linspace(-1.56, 1.56, x.shape[1], dtype=np.float32))
+
+        def in_two_passes(x: Any, w: Any, nansum: Any) -> Any:
+            total = nansum((x == x) * w[:, None], (1, 2))
+            deviations = x - (nansum(x, 2) @ w / total)[:, None, None]
+            deviations *= deviations
+            return nansum(deviations, 2) @ w / total
+
+        peers = {
+            "numpy": lambda _: in_two_passes(x, w, np.nansum),
+            "numbagg": lambda m: in_two_passes(x, w, lambda a, axis: m.nansum(a, axis=axis)),
+            "torch": lambda m: in_two_passes(m.from_numpy(x), m.from_numpy(w), m.nansum),
+        }
+        ours = functools.partial(strida.var, x, (1, 2), skipna=True, weights=w[:, None])
+        wide = w.astype(float)
+        return _Job(
+            x, ours, lambda: in_two_passes(x[_CHECKED].astype(float), wide, np.nansum), peers
+        )
+
+    def corr_with_one_series(self) -> _Job:
+        """The series warms every cell, so that no correlation is near 0."""
+        series = self.machine.normals((len(self._cube),), 7)
+        x = self.machine.hold(self._cube + 10 * series[:, None, None]).array
+
+        def by_products(m: Any, x: Any, y: Any) -> Any:
+            cells, is_present = x.reshape(len(x), -1), (x == x).reshape(len(x), -1)
+            powers = m.stack([m.ones_like(y), y, y * y])
+            count, sum_y, squares_y = powers @ m.asarray(is_present, dtype=y.dtype)
+            deviations = m.where(is_present, cells - m.nansum(cells, 0) / count, 0)
+            spreads = m.einsum("tc,tc->c", deviations, deviations) * (squares_y - sum_y**2 / count)
+            return (y @ deviations / m.sqrt(spreads)).reshape(x.shape[1:])
+
+        peers = {
+            "numpy": lambda m: by_products(m, x, series),
+            "torch": lambda m: by_products(m, m.from_numpy(x), m.from_numpy(series)),
+        }
+        ours = functools.partial(strida.corr, x, series[:, None, None], 0, skipna=True)
+        wide = series.astype(float)
+        return _Job(x, ours, lambda: by_products(np, x[..., _CHECKED].astype(float), wide), peers)
+
+    def _monthly(self, op: Any, **options: Any) -> tuple[_Job, Array]:
         x = self._cube
         days = np.datetime64("2021-01-01") + np.arange(len(x))
         months = days.astype("datetime64[M]").astype(np.int64) % 12
 
         def by_month(module: Any, x: Array = x) -> Any:
-            return np.stack([module.nanmean(x[months == month], axis=0) for month in range(12)])
+            reduce = getattr(module, f"nan{op}")
+            return np.stack([reduce(x[months == month], axis=0) for month in range(12)])
+
+        def in_numbagg(numbagg: Any) -> Any:
+            reduce = getattr(numbagg, f"group_nan{op}")
+            return np.moveaxis(reduce(x, months, axis=0, num_labels=12, **options), 2, 0)
+
+        peers = {"numpy": by_month, "bottleneck": by_month, "numbagg": in_numbagg}
+        ours = functools.partial(strida.group_reduce, x, months, 12, op, skipna=True)
+        return _Job(x, ours, lambda: by_month(np, x[..., _CHECKED].astype(float)), peers), months
+
+    def monthly_means(self) -> _Job:
+        job, months = self._monthly("mean")
 
         def in_torch(torch: Any) -> Any:
-            t = torch.from_numpy(x).flatten(1)
+            t = torch.from_numpy(job.x).flatten(1)
             members = torch.from_numpy(months == np.arange(12)[:, None]).float()
             means = (members @ t.nan_to_num()) / (members @ (t == t).float())
-            return means.view(12, *x.shape[1:])
+            return means.view(12, *job.x.shape[1:])
 
-        peers = {
-            "numpy": by_month,
-            "bottleneck": by_month,
-            "numbagg": lambda m: np.moveaxis(
-                m.group_nanmean(x, months, axis=0, num_labels=12), 2, 0
-            ),
-            "torch": in_torch,
-        }
-        ours = functools.partial(strida.group_reduce, x, months, 12, "mean", skipna=True)
-        return _Job(x, ours, lambda: by_month(np, x[..., _CHECKED].astype(float)), peers)
+        job.peers["torch"] = in_torch
+        return job
+
+    def monthly_std(self) -> _Job:
+        return self._monthly("std", ddof=0)[0]
 
     def _median(self, x: Array, *, skipna: bool) -> _Job:
         name = "nanmedian" if skipna else "median"
