@@ -47,6 +47,8 @@ def calls_along(axis):
         lambda x: strida.argmin(x, axis, keepdims=True),
         lambda x: strida.topk(x, 3, axis, lengths=lengths, where=WHERE[:, :1]),
         lambda x: strida.kth_value(x, 2, axis),
+        lambda x: strida.var(x, axis, weights=labels + 1, skipna=True),
+        lambda x: strida.group_reduce(x, labels, 3, "std", axis, where=WHERE, weights=labels + 1),
         lambda x: strida.group_reduce(x, labels, 3, "mean", axis, skipna=True),
     ]
 
@@ -56,6 +58,9 @@ def calls_over(axes):
         lambda x: strida.mean(x, axes, skipna=True, weights=WHERE + 0.1),
         lambda x: strida.moments(x, axes, skipna=True, keepdims=True),
         lambda x: strida.max(x, axes, where=WHERE),
+        lambda x: strida.comoments(x, VALUES[0, :, :1], axes, skipna=True),
+        lambda x: strida.cov(x, x, axes, skipna=True),
+        lambda x: strida.corr(VALUES[::-1], x, axes, where=WHERE),
         lambda x: strida.quantile(x, [0.1, 0.5], axes, skipna=True, where=WHERE),
         lambda x: strida.median(x, axes, keepdims=True, skipna=True),
     ]
@@ -117,6 +122,7 @@ def test_a_mapped_file_is_not_copied_whole(tmp_path, dtype, offset):
         lambda: strida.mean(mapped, 0),
         lambda: strida.var(masked, (1, 2)),
         lambda: strida.argmax(mapped),
+        lambda: strida.corr(mapped, mapped[:, :1, :1], 0),
         lambda: strida.median(mapped, 0),
         lambda: strida.topk(mapped, 2),
         lambda: strida.kth_value(mapped, 2, 1),

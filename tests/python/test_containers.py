@@ -108,6 +108,8 @@ def test_every_operator_with_where_takes_the_mask(make):
     assert strida.count(x, where=np.array([True, False, True])) == 3
     assert [each.tolist() for each in strida.moments(x, 1)] == [[2, 2], [1.5, 6], [0.25, 4]]
     assert strida.median(x) == 3
+    assert strida.group_reduce(x, [0, 1, 0], 2, axis=1).tolist() == [[1, 2], [12, 0]]
+    assert strida.cov(x, 2 * DATA, 1).tolist() == strida.cov(2 * DATA, x, 1).tolist() == [0.5, 8]
     assert strida.argmin(x, 1).tolist() == [0, 0]
     assert strida.sample(x, temperature=0).ids.tolist() == [1, 2]
     assert strida.log_probs(x, [2, 1]).tolist() == [-np.inf] * 2
@@ -123,6 +125,23 @@ def test_masks_of_other_arguments(make):
     assert scores.tolist() == [0, 0, 0]
     ids = make(np.array([5, 6, 7]), LAST)
     assert strida.topk_update(np.zeros(1), np.full(1, -1), DATA[0], x_ids=ids).indices == 6
+
+
+@columns
+def test_a_masked_vector_of_weights_runs_along_the_axis(make):
+    square = np.array([[1.0, 2, 3], [5, 6, 7], [1000, 1000, 1000]])
+    weights = make(np.array([1.0, 3, 9.97e36]), LAST)
+    assert strida.mean(square, 0, weights=weights).tolist() == [4, 5, 6]
+    assert strida.var(square.T, (1,), weights=weights).tolist() == [3, 3, 3]
+    grouped = strida.group_reduce(square, [0, 0, 0], 1, "mean", weights=weights)
+    assert grouped.tolist() == [[4, 5, 6]]
+
+
+def test_a_pair_is_absent_where_either_is_masked():
+    x = np.ma.array([[1.0, 2, 3, 1000, 5]], mask=[0, 0, 0, 1, 0])
+    y = pd.array([2, 4, 6, 8, None])
+    assert strida.corr(x, y) == 1
+    assert [float(each) for each in strida.comoments(x, y)[:3]] == [3, 2, 4]
 
 
 @pytest.mark.parametrize("name", ["numpy", "astropy", "series", "arrow", "polars", "list"])
@@ -286,6 +305,9 @@ SERIES = BY_LAT.to_pandas()
         lambda: strida.mean(SERIES, weights=SERIES[::-1]),
         lambda: strida.group_reduce(GRID, BY_LAT.astype(int), 4, axis=1),
         lambda: strida.group_reduce(SERIES, SERIES.astype(int)[::-1], 4),
+        lambda: strida.group_reduce(GRID, [0, 1], 2, axis=1, weights=BY_LAT),
+        lambda: strida.corr(GRID, BY_LAT, 0),
+        lambda: strida.cov(SERIES, SERIES[::-1]),
         lambda: strida.topk(GRID, 1, 0, lengths=BY_LAT.astype(int)),
         lambda: strida.sample(GRID.T, temperature=BY_LAT, seed=1),
         lambda: strida.log_probs(FRAME.T, SERIES.astype(int) // 2),
@@ -299,6 +321,8 @@ def test_labels_that_disagree_are_refused(call):
 
 def test_labels_that_agree():
     assert strida.mean(GRID.T, weights=BY_LAT) == 3
+    assert strida.mean(GRID, 0, weights=BY_LAT).tolist() == [2.5, 3.5]
+    assert strida.cov(GRID.T, BY_LAT, 1).tolist() == [1, 1]
     assert strida.mean(GRID, weights=BY_LAT.expand_dims("lon", 1)) == 3
     assert strida.mean(FRAME.T, 1, weights=BY_LAT).tolist() == [2.5, 3.5]
     assert strida.sum(FRAME, where=FRAME[[10]] > 1) == 7
