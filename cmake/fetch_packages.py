@@ -1,6 +1,6 @@
-"""Installs a group of C++ packages from conda-forge into a folder.
+"""Installs a group of C++ packages or tools from conda-forge into a folder.
 
-usage: fetch_packages.py FOLDER headers|tests
+usage: fetch_packages.py FOLDER headers|tests|docs
 """
 
 import asyncio
@@ -14,6 +14,8 @@ GROUPS = {
     "headers": ["libhwy 1.4.*", "dlpack >=1.3,<2"],
     # Later builds of GoogleTest need a newer C++ runtime than GCC 12's.
     "tests": ["gtest 1.13.*", "libboost-devel"],
+    # Later releases give an anonymous enum no name, and Breathe needs one.
+    "docs": ["doxygen 1.9.5.*"],
 }
 
 

@@ -1,8 +1,7 @@
-"""Compiles and runs every C and C++ block in the README and the docs.
+"""Compiles and runs every C and C++ block in the README, the changelog and the manual.
 
 A block with a `main` is a program. A page's other blocks are joined into one, so they share their
-names. A block marked `cpp cuda` is only compiled, if CUDA's headers are given, and one marked
-`cpp signature` is left out.
+names. A block marked `cpp cuda` is only compiled, if CUDA's headers are given.
 
 usage: run_snippets.py LIBRARY [CUDA_INCLUDE_FOLDER...]
 """
@@ -39,7 +38,7 @@ def programs(page, mark, headers):
 
 def main(library, *cuda_folders):
     count = 0
-    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]:
+    for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]):
         for language, (compiler, standard, headers) in LANGUAGES.items():
             with tempfile.TemporaryDirectory() as folder:
                 source, program = Path(folder, f"snippet.{language}"), Path(folder, "snippet")

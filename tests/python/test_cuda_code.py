@@ -57,7 +57,7 @@ def test_interior_loops_keep_their_budget(kernels, budget):
 
 
 def test_the_docs_name_each_kernel_with_a_larger_budget():
-    page = (ROOT / "docs/cuda.md").read_text()
+    page = (ROOT / "docs/internals/cuda-kernels.md").read_text()
     section = page.split("# The instruction budget\n")[1].split("\n#")[0]
     usual = Budget("")
     for budget in BUDGETS:
