@@ -19,7 +19,7 @@ SHAPE = (11, 4, 6)
 UNEVEN = ((0, 3, 1, 0, 2, 4, 1), (4,), (5, 0, 1))
 MASK = random_array((11, 1, 6), bool) & (np.arange(6) != 2)
 REDUCTIONS = ["sum", "mean", "sum_squares", "prod", "logsumexp", "var", "std", "moments"]
-GROUP_OPS = ["sum", "mean", "count", "min", "max"]
+GROUP_OPS = ["sum", "mean", "var", "std", "count", "min", "max"]
 EXACT = ["min", "max", "abs_max", "argmin", "argmax", "count", "median"]
 
 
@@ -81,6 +81,14 @@ def test_reductions_of_uneven_and_empty_chunks(op):
     check(op, x, where=np.broadcast_to(False, SHAPE))
     check(op, random_array(SHAPE, np.float64, special=True), 0, **skip)
     check(op, x[:0], 0, where=True, lazy=da.from_array(x[:0]))
+    nothing = da.from_array(np.ones(0, bool), ((0, 0, 0),))
+    check(
+        op,
+        np.ones(0),
+        where=True,
+        lazy=da.ones(0, chunks=((0, 0),)),
+        lazy_options={"where": nothing},
+    )
     check(op, np.array(2.5), lazy=da.from_array(np.array(2.5)))
     if op != "abs_max":
         for dtype in (np.int8, np.uint64, bool):
@@ -116,7 +124,7 @@ def test_types():
         check(op, days, axis, skipna=True)
 
 
-@pytest.mark.parametrize("op", ["sum", "mean"])
+@pytest.mark.parametrize("op", ["sum", "mean", "var", "std"])
 def test_weights(op):
     weights = np.random.default_rng(0).random((11, 1, 6))
     weights[~MASK] = np.nan
@@ -124,6 +132,30 @@ def test_weights(op):
         check(op, x, axis, weights=[[1.0, 2, 3, 4, 5, 6]])
         lazy = {"weights": da.from_array(weights, 5)}
         check(op, x, axis, weights=weights, where=MASK, skipna=True, lazy_options=lazy)
+    x, labels = with_holes(np.float64), np.arange(11) // 3
+    signed = np.array([0, 0, 0, 5, 1, -1, 4, 4, 9, 7, 0], np.int8)
+    for vector, skipna in itertools.product((signed, signed > 0), (False, True)):
+        check(op, x, 0, weights=vector, skipna=skipna)
+        check("group_reduce", x, labels, 5, op, weights=vector, skipna=skipna)
+    check("group_reduce", x, labels, 5, op, weights=weights, where=MASK, skipna=True)
+
+
+@pytest.mark.parametrize("op", ["comoments", "cov", "corr"])
+def test_pairs(op):
+    x, y = with_holes(), random_array(SHAPE, np.float32, 1)
+    y[3, 3] = np.nan
+    lazy = {"y": da.from_array(y, 4)}
+    for axis in (None, 0, (0, 2)):
+        check(op, x, y=y, axis=axis, lazy_options=lazy)
+        check(op, x, y, axis, skipna=True, where=MASK, keepdims=True)
+    line = random_array((11, 1, 1), np.int8, 2)
+    check(op, x, line, 0, skipna=True, **({} if op == "corr" else {"ddof": 1}))
+    check(op, line, y=y, axis=0, lazy=line, lazy_options=lazy)
+    check(op, line, y[0].astype(np.float64), (0, 1), lazy=da.from_array(line, 3))
+    chunks = ((3, 1, 7), (4,), (5, 1))
+    check(op, x[0], y=y, axis=0, lazy=x[0], lazy_options={"y": unknown(y, chunks)})
+    masked = {"y": da.ma.masked_greater(lazy["y"], 1), "where": None}
+    check(op, x, y=y, axis=0, where=~(y > 1), skipna=True, lazy_options=masked)
 
 
 @pytest.mark.parametrize("op", GROUP_OPS)
@@ -131,6 +163,9 @@ def test_groups(op):
     labels = np.array([3, 0, -1, 3, 3, 1, 0, 0, -5, 1, 3])
     for x in (with_holes(), random_array(SHAPE, np.int8)):
         check("group_reduce", x, labels, 5, op)
+        check("group_reduce", x, labels, 5, op, where=MASK, ddof=int(op == "var"))
+        masked = np.ma.masked_array(x, np.broadcast_to(~MASK, SHAPE))
+        check("group_reduce", masked, labels, 5, op, lazy=da.from_array(masked, 4))
         check("group_reduce", x, labels[:6].tolist(), 4, op, -1, skipna=True)
         check("group_reduce", x, np.broadcast_to(1, 11), 2, op)
         lazy = {"labels": da.from_array(labels, 4)}
@@ -216,6 +251,7 @@ def test_a_vector_of_weights_runs_along_the_one_axis(op):
         lambda x, short: sd.group_reduce(x, [0], 2),
         lambda x, short: sd.group_reduce(unknown(x.compute(), -1), np.broadcast_to(0, 2), 2),
         lambda x, short: sd.sum(x, 0, weights=short),
+        lambda x, short: sd.cov(short[:, None], x, 0),
         lambda x, short: sd.sum(x, weights=short[:, None]),
         lambda x, short: sd.max(x, 1, where=short[:, None] > 0),
         lambda x, short: sd.median(x, 1, where=short[:, None] > 0),
@@ -225,7 +261,7 @@ def test_a_vector_of_weights_runs_along_the_one_axis(op):
     ],
 )
 def test_a_wrong_length_is_found_among_chunks_of_unknown_size(call):
-    with pytest.raises(ValueError, match=r"labels|weights|where|lengths"):
+    with pytest.raises(ValueError, match=r"(labels|weights|where|lengths|y): expected"):
         call(unknown(np.ones((6, 4)), (3, 4)), unknown(np.ones(2), 1)).compute()
 
 
@@ -277,6 +313,7 @@ def test_under_query_planning():
         calls += [(op, (0,)) for op in ("mean", "argmin", "median")]
         calls += [("topk", (2,)), ("quantile", ([0.2, 0.5], 1))]
         calls = [(*call, {"where": x[0] > 2}) for call in calls]
+        calls += [("corr", (x[:, :1], 0), {})]
         calls += [("mean", (1,), {"weights": x[0], "keepdims": True})]
         calls += [("topk", (2,), {"lengths": np.arange(7)})]
         calls += [("group_reduce", (np.arange(7) // 2, 5, "mean"), {})]
@@ -328,6 +365,8 @@ def test_calls_that_differ_share_no_tasks():
         (lambda x: sd.group_reduce(x, np.zeros(11), 2), TypeError, "labels"),
         (lambda x: sd.group_reduce(x, np.zeros(11, int), -1), ValueError, "size"),
         (lambda x: sd.max(x[:0], 0), ValueError, "empty|no elements"),
+        (lambda x: sd.var(x, ddof=1, weights=x), ValueError, "ddof"),
+        (lambda x: sd.cov(x, x[:3]), ValueError, "y: expected an extent"),
         (lambda x: sd.var(x, ddof=-1), ValueError, "ddof"),
         (lambda x: sd.quantile(x, 1.5), ValueError, "q"),
         (lambda x: sd.topk(x, -1), ValueError, "k"),
@@ -336,7 +375,7 @@ def test_calls_that_differ_share_no_tasks():
         (lambda x: sd.group_reduce(x, [0, 1], 2), ValueError, "labels: expected 11"),
         (lambda x: sd.group_reduce(x, np.arange(11), 10), IndexError, "10"),
         (lambda x: sd.group_reduce(x, da.arange(11), 10).compute(), IndexError, "10"),
-        (lambda x: sd.group_reduce(x, np.arange(11), 11, "var"), ValueError, "op"),
+        (lambda x: sd.group_reduce(x, np.arange(11), 11, "prod"), ValueError, "op"),
     ],
 )
 def test_errors(call, error, words):

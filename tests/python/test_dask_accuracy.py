@@ -40,10 +40,12 @@ def check(op, x, weights=None, error=2e-15):
         options = {name: np.concatenate([w, w[:1]]) for name, w in options.items()}
     for chunk in CHUNKS:
         lazy = da.from_array(table, (chunk, 2))
-        results = [getattr(sd, op)(lazy, 0, skipna=True, **options)]
-        if op in ("sum", "mean") and weights is None:
-            labels = np.ones(len(table), int)
-            results.append(sd.group_reduce(lazy, labels, 2, op, skipna=True, **options)[1])
+        results = [
+            getattr(sd, op)(lazy, 0, skipna=True, **options),
+            sd.group_reduce(lazy, np.ones(len(table), int), 2, op, skipna=True, **options)[1],
+        ]
+        if op == "var" and weights is None:
+            results.append(sd.cov(lazy, table, 0, skipna=True))
         for result in da.compute(*results, scheduler="sync"):
             np.testing.assert_allclose(result, expected, error, err_msg=f"chunks of {chunk}")
 
@@ -83,13 +85,38 @@ def test_narrow_floats():
     check("std", (1e-30 * NOISE).astype(np.float32), error=1e-7)
 
 
-@pytest.mark.parametrize("op", ["mean"])
+@pytest.mark.parametrize("op", ["mean", "var", "std"])
 @pytest.mark.parametrize(
     ("size", "scale"), [(1, HUGE / 4), (1, 1e-320), (1e-120, 1e-250), (1e140, 1e250)]
 )
 def test_the_scale_of_the_weights_does_not_matter(op, size, scale):
     weights = scale * (np.arange(48) // 12)
     check(op, size * (5 + NOISE), weights)
+
+
+@pytest.mark.parametrize("x", [1e12 + NOISE, np.full(48, 0.1), 2**60 + np.arange(48)])
+def test_weighted_variances_of_large_means(x):
+    check("var", x, np.abs(NOISE))
+    check("var", x, np.tile([3, -1], 24))
+
+
+def test_what_has_no_weight_does_not_count():
+    check("std", np.r_[1e300, 1e-200 * NOISE[1:]], np.arange(48.0))
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-70, 1, 1e70, 1e300])
+def test_correlations_do_not_depend_on_the_scale(scale):
+    x, y = da.from_array(scale * NOISE, 7), NOISE + NOISE[::-1]
+    expected = np.corrcoef(NOISE, y)[0, 1]
+    assert sd.corr(x, scale * y).compute() == pytest.approx(expected, 1e-15)
+    assert sd.corr(x, y / scale).compute() == pytest.approx(expected, 1e-15)
+    assert sd.corr(x, x).compute() == 1 and np.isnan(sd.corr(x, 0.1).compute())
+
+
+def test_an_infinity_in_one_variable_leaves_the_variance_of_the_other():
+    x, y = 1e9 + NOISE, np.r_[np.inf, NOISE[1:]]
+    var_x = sd.comoments(da.from_array(x, 7), y, skipna=True).var_x
+    assert var_x.compute() == pytest.approx(exact("var", x), 2e-15)
 
 
 def test_complex_sums():

@@ -15,7 +15,10 @@ __all__ = [
     "abs_max",
     "argmax",
     "argmin",
+    "comoments",
+    "corr",
     "count",
+    "cov",
     "group_reduce",
     "logsumexp",
     "max",
@@ -52,6 +55,9 @@ count = _lazy(strida.count, _reductions.reduce)
 var = _lazy(strida.var, _reductions.reduce)
 std = _lazy(strida.std, _reductions.reduce)
 moments = _lazy(strida.moments, _reductions.reduce_to_tuple, _READ_ONCE)
+comoments = _lazy(strida.comoments, _reductions.reduce_to_tuple, _READ_ONCE)
+cov = _lazy(strida.cov, _reductions.reduce)
+corr = _lazy(strida.corr, _reductions.reduce)
 group_reduce = _lazy(
     strida.group_reduce,
     _reductions.reduce_groups,

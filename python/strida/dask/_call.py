@@ -23,6 +23,11 @@ Lazy: TypeAlias = da.Array
 Sizes: TypeAlias = tuple[Any, ...]
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+# For each array, the axes on which only its computed blocks can show a wrong extent, and for each
+# of those the array to compare it with.
+_Unchecked: TypeAlias = dict[str, list[tuple[int, str]]]
+
+_DATA = ("x", "y")
 
 
 def as_array(value: Any, argument: str) -> Any:
@@ -72,7 +77,9 @@ def _chunked_like(chunks: list[Sizes], array: Any, argument: str) -> Any:
     matched = [_matching(*pair, argument) for pair in zip(own, chunks, strict=True)]
     if is_lazy:
         changed = {axis: new for axis, new in enumerate(matched) if new != own[axis]}
-        return array.rechunk(changed) if changed else array
+        if not changed or array.size != 0:
+            return array.rechunk(changed) if changed else array
+        array = np.empty(array.shape, array.dtype)  # Dask does not rechunk an empty array.
     if type(array) is np.ndarray and array.size:
         for axis, stride in enumerate(array.strides):  # Dask would copy what is repeated.
             if stride == 0 and sum(chunks[axis]) == array.shape[axis]:
@@ -80,14 +87,12 @@ def _chunked_like(chunks: list[Sizes], array: Any, argument: str) -> Any:
     return da.from_array(array, tuple(matched))
 
 
-def _apply(
-    function: Callable[..., Any], op: str, unchecked: dict[str, list[int]], *blocks: Any
-) -> Any:
+def _apply(function: Callable[..., Any], op: str, unchecked: _Unchecked, *blocks: Any) -> Any:
     """Calls the function with plain blocks by name. All their masks become `where`."""
     named = dict(zip(unchecked, blocks, strict=True))
     for name, axes in unchecked.items():
-        for axis in axes:
-            if (extent := named[name].shape[axis]) != (wanted := named["x"].shape[axis]):
+        for axis, leader in axes:
+            if (extent := named[name].shape[axis]) != (wanted := named[leader].shape[axis]):
                 raise ValueError(
                     f"{op}: {name}: expected an extent of {wanted} for a chunk of x, got {extent}"
                 )
@@ -102,7 +107,7 @@ class Call:
 
     Attributes:
         options: The arguments that are no arrays, and those arrays that have no blocks yet.
-        arrays: Dask arrays of one rank, in blocks that broadcast to `chunks`. x is the first.
+        arrays: Dask arrays of one rank, in blocks that broadcast to `chunks`.
     """
 
     def __init__(self, op: str, arguments: dict[str, Any]) -> None:
@@ -110,17 +115,26 @@ class Call:
             raise TypeError(f"{op}: out: expected None, since the result is lazy")
         _labelled.check(op, arguments)
         self.op, self.options = op, arguments
-        x = da.asarray(self.pop("x"))
-        self.arrays, self.chunks = {"x": x}, list(x.chunks)
-        # For each array, the axes on which only its computed blocks can show a wrong extent.
-        self._unchecked: dict[str, list[int]] = {"x": []}
+        given = {name: self.pop(name) for name in _DATA if name in arguments}
+        rank = max(array.ndim for array in given.values())
+        data = {name: _with_rank(da.asarray(array), rank) for name, array in given.items()}
+        # The array whose chunks each axis takes. One that came with chunks goes first.
+        names = sorted(given, key=lambda name: not isinstance(given[name], da.Array))
+        self._leaders = [min(names, key=lambda n: data[n].shape[axis] == 1) for axis in range(rank)]
+        chunks = (data[name].chunks[axis] for axis, name in enumerate(self._leaders))
+        self.chunks = [(1,) if sum(sizes) == 1 else sizes for sizes in chunks]
+        self.arrays: dict[str, Lazy] = {}
+        self._unchecked: _Unchecked = {}
+        for name, array in given.items():
+            self.add(name, data[name] if name in self._leaders else array)
         if (where := self.pop("where")) is not None:
             self.add("where", where)
 
     def pop(self, name: str) -> Any:
-        """Takes an array out of the options. Only x may not be None."""
+        """Takes an array out of the options, or None if it was left out."""
         value = self.options.pop(name, None)
-        return None if value is None and name != "x" else as_array(value, f"{self.op}: {name}")
+        is_left_out = value is None and name not in (*_DATA, "labels")
+        return None if is_left_out else as_array(value, f"{self.op}: {name}")
 
     @property
     def rank(self) -> int:
@@ -149,7 +163,7 @@ class Call:
                 chunks[axis] = (extent,)
             elif math.isnan(extent + wanted):
                 if axis in exact or (extent != 1 and len(chunks[axis]) > 1):
-                    unchecked.append(axis)
+                    unchecked.append((axis, self._leaders[axis]))
             elif axis in exact and extent != wanted:
                 raise ValueError(f"{argument}: expected {wanted} on axis {axis}, got {extent}")
         self.arrays[name], self._unchecked[name] = _chunked_like(chunks, array, argument), unchecked

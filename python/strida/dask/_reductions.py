@@ -10,13 +10,13 @@ import strida
 from strida.dask import _folds
 from strida.dask._call import Call, Lazy
 from strida.dask._groups import Grouped
-from strida.dask._moments import Moments
+from strida.dask._moments import Moments, WeightedMoments
 from strida.dask._tree import Folded
 
 _FOLDS: dict[str, type[_folds.Reduction]] = {
     **dict.fromkeys(("sum_squares", "count", "logsumexp"), _folds.Repeated),
     **dict.fromkeys(("min", "max", "abs_max"), _folds.Extreme),
-    **dict.fromkeys(("var", "std", "moments"), Moments),
+    **dict.fromkeys(("var", "std", "moments", "comoments", "cov", "corr"), Moments),
     "sum": _folds.Sum,
     "mean": _folds.Mean,
     "prod": _folds.Product,
@@ -35,6 +35,7 @@ def _add_weights(call: Call) -> None:
 
 def _fold(call: Call, op: str, dtype: np.dtype[Any]) -> Any:
     kind = _folds.Repeated if op == "prod" and dtype.kind in "iu" else _FOLDS[op]
+    kind = WeightedMoments if kind is Moments and "weights" in call.arrays else kind
     skipna, ddof = call.options.get("skipna"), call.options.get("ddof", 0)
     return kind(op, call.axes, dtype, bool(skipna), float(ddof))
 

@@ -59,15 +59,11 @@ class Slices:
     labels: Array | None = None
     size: int = 0
 
-    def reduce(self, op: str, *arrays: Array, **options: Any) -> Any:
-        if self.where is not None:
-            options["where"] = self.where
-        if self.skipna and op != "count":
-            options["skipna"] = True
+    def reduce(self, op: Any, *arrays: Array, **options: Any) -> Any:
+        options |= {"where": self.where} | ({} if op == "count" else {"skipna": self.skipna})
         if self.labels is None:
             return getattr(strida, op)(*arrays, self.axes, keepdims=True, **options)
-        group_reduce: Any = strida.group_reduce
-        return group_reduce(*arrays, self.labels, self.size, op, *self.axes, **options)
+        return strida.group_reduce(arrays[0], self.labels, self.size, op, self.axes[0], **options)
 
     def spread(self, results: Array) -> Array:
         """Gives each element the result of its slice, in an array that broadcasts to the chunk."""
@@ -75,12 +71,15 @@ class Slices:
             results if self.labels is None else results.take(self.labels, self.axes[0], mode="clip")
         )
 
+    def within(self, mask: Array) -> "Slices":
+        return dataclasses.replace(self, where=mask if self.where is None else self.where & mask)
+
     def present_in(self, *arrays: Array) -> "Slices":
         """The same elements, for reducing another array: the NaNs that are skipped are masked."""
-        where = self.where
+        slices = dataclasses.replace(self, skipna=False)
         for x in arrays if self.skipna else ():
-            where = x == x if where is None else where & (x == x)
-        return dataclasses.replace(self, where=where, skipna=False)
+            slices = slices.within(x == x)
+        return slices
 
     def lengths(self, x: Array) -> Any:
         """How many elements of each slice are not masked. It broadcasts to the results."""
