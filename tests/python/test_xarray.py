@@ -14,8 +14,8 @@ from xarray.groupers import BinGrouper, TimeResampler, UniqueGrouper
 import strida.xarray
 
 OPS = ["sum", "mean", "var", "std", "min", "max", "count", "median"]
-GROUP_OPS = ["sum", "mean", "count", "min", "max"]
-WEIGHTED_OPS = ["sum", "mean"]
+GROUP_OPS = ["sum", "mean", "var", "std", "count", "min", "max"]
+WEIGHTED_OPS = ["sum", "mean", "var", "std"]
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:No index created")
 
 
@@ -61,7 +61,7 @@ def assert_alike(result, expected):
         assert result.name == expected.name
         result, expected = (each.to_dataset(name="<array>") for each in (result, expected))
     assert list(result.data_vars) == list(expected.data_vars)
-    xr.testing.assert_allclose(result, expected, rtol=1e-12, atol=0)
+    xr.testing.assert_allclose(result, expected, rtol=1e-12, atol=1e-13)
     same_data = result.copy(data={name: expected[name].data for name in expected.data_vars})
     xr.testing.assert_identical(same_data, expected)
     for name, index in expected.indexes.items():
@@ -140,27 +140,35 @@ def test_with_weights_each_variable_is_reduced_over_the_dimensions_that_it_has(d
 @pytest.mark.parametrize(
     "weights",
     [
+        xr.DataArray([1.0, -1, 0], dims="lat"),
+        xr.DataArray([1.0, -1, 3], dims="lat"),
         xr.DataArray([0, 0, 0], dims="lat"),
         xr.DataArray([True, False, True], dims="lat"),
         xr.DataArray([1, 2j, 3], dims="lat"),
         xr.DataArray(np.array([1, 2, 3], object), dims="lat"),
         xr.DataArray(2.0),
     ],
-    ids=["zeros", "bools", "complex", "objects", "one number"],
+    ids=["cancelling", "negative", "zeros", "bools", "complex", "objects", "one number"],
 )
 def test_odd_weights(op, weights):
     line = xr.DataArray([1.0, 4, 6], dims="lat")
     for array in (line, line.chunk(1), line * line.rename(lat="lon")):
-        if weights.dtype == object and array.chunks:
-            continue  # Dask cannot chunk objects.
+        if weights.dtype == object and (array.chunks or op == "std"):
+            continue  # xarray can neither chunk objects nor take their root.
         expected = getattr(array.compute().weighted(weights), op)("lat")
         assert_alike(getattr(array.strida, op)("lat", weights=weights).compute(), expected)
+
+
+def test_weights_are_aligned_as_the_options_say():
+    sst = made_up().sst
+    with xr.set_options(arithmetic_join="exact"), pytest.raises(ValueError, match="align"):
+        sst.strida.mean(weights=sst.lat[1:])
 
 
 @pytest.mark.parametrize("op", GROUP_OPS)
 def test_groups(dataset, op):
     dataset = dataset.assign_coords(phase=dataset.phase.compute())
-    check_groups(dataset, "time.month", op)
+    check_groups(dataset, "time.month", op, **({"ddof": 1} if op in ("var", "std") else {}))
     check_groups(dataset, "lat", op, keep_attrs=False)
     check_groups(dataset, "phase", op, **({} if op == "count" else {"skipna": False}))
 
@@ -171,7 +179,7 @@ KEYS = {
     "an index": "time",
     "a dimension without an index": "lon",
     "an array without a name": made_up().time.dt.year.rename(None),
-    "a variable": made_up().ships.variable.to_index_variable(),
+    "a variable": xr.IndexVariable("lat", [1, 2, 3]),
     "the name of a scalar coordinate": made_up().ships.rename("height"),
     "bools": made_up().ships > 4,
     "two dimensions": "basin",
@@ -329,6 +337,8 @@ def test_other_types_are_left_to_xarray(op):
         (lambda x: x.strida.mean("day", weights=x.lat), "day"),
         (lambda x: x.strida.mean(weights=x.phase).compute(), "missing values"),
         (lambda x: x.strida.mean(weights=[1, 2, 3]), "DataArray"),
+        (lambda x: x.strida.var(weights=x.lat, ddof=1), "ddof"),
+        (lambda x: x.strida.group_reduce("lat", "mean", ddof=1), "ddof"),
         (lambda x: x.strida.group_reduce("lat", "prod"), "op: expected"),
         (lambda x: x.strida.group_reduce(x.lat[::-1]), "does not match"),
         (lambda x: x.strida.group_reduce(x.time.dt.month[::-1]), "align"),

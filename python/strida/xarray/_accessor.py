@@ -24,6 +24,8 @@ class Accessor(Generic[Labelled]):
     ) -> Labelled:
         if weights is None:
             return _reductions.reduce(self._source, op, dim, **options)
+        if ddof := options.pop("ddof", 0):
+            raise ValueError(f"{op}: ddof: expected 0 with weights, got {ddof}")
         result: Labelled = _weighted.reduce(self._source.weighted(weights), op, dim, **options)
         return result
 
@@ -55,10 +57,11 @@ class Accessor(Generic[Labelled]):
         *,
         skipna: bool | None = None,
         ddof: float = 0,
+        weights: xr.DataArray | None = None,
         keep_attrs: bool | None = None,
     ) -> Labelled:
-        """The variance, with the count minus `ddof` as its divisor."""
-        return self._reduce("var", dim, skipna=skipna, ddof=ddof, keep_attrs=keep_attrs)
+        """The variance, whose divisor is the count minus `ddof`, or the sum of the weights."""
+        return self._reduce("var", dim, weights, skipna=skipna, ddof=ddof, keep_attrs=keep_attrs)
 
     def std(
         self,
@@ -66,10 +69,11 @@ class Accessor(Generic[Labelled]):
         *,
         skipna: bool | None = None,
         ddof: float = 0,
+        weights: xr.DataArray | None = None,
         keep_attrs: bool | None = None,
     ) -> Labelled:
         """The square root of the variance."""
-        return self._reduce("std", dim, skipna=skipna, ddof=ddof, keep_attrs=keep_attrs)
+        return self._reduce("std", dim, weights, skipna=skipna, ddof=ddof, keep_attrs=keep_attrs)
 
     def min(
         self, dim: Dims = None, *, skipna: bool | None = None, keep_attrs: bool | None = None
@@ -111,9 +115,10 @@ class Accessor(Generic[Labelled]):
         op: str = "sum",
         *,
         skipna: bool | None = None,
+        ddof: float = 0,
         keep_attrs: bool | None = None,
     ) -> Labelled:
-        """As `groupby(group)` and then `op`: sum, mean, count, min or max.
+        """As `groupby(group)` and then `op`: sum, mean, var, std, count, min or max.
 
         `group` is what `groupby` takes: a DataArray, a name such as "time.month", several names, or
         a dict of groupers. Its values are read at once, also from a Dask array, since they decide
@@ -121,7 +126,13 @@ class Accessor(Generic[Labelled]):
         """
         if op not in (known := get_args(GroupOp)):
             raise ValueError(f"group_reduce: op: expected one of {known}, got {op!r}")
-        options = {"keep_attrs": keep_attrs} | ({} if op == "count" else {"skipna": skipna})
+        options: dict[str, Any] = {"keep_attrs": keep_attrs}
+        if op != "count":
+            options["skipna"] = skipna
+        if op in ("var", "std"):
+            options["ddof"] = ddof
+        elif ddof:
+            raise ValueError(f"group_reduce: ddof: expected 0 for {op}, got {ddof}")
         source, keys = _keys.in_memory(self._source, group)
         groupby, codes = _keys.encode(source, keys)
         if _groups.serves(source, groupby, codes):
