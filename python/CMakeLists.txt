@@ -5,9 +5,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB module_sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE module_sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${module_sources}
   $<TARGET_OBJECTS:strida_host> $<TARGET_OBJECTS:strida_cuda>)
+target_include_directories(_core PRIVATE src)
 target_link_libraries(_core PRIVATE
   strida_settings strida_dlpack Python::NumPy Threads::Threads ${STRIDA_CUDA_LIBRARIES})
 # The module's copy of the library stays private, so that it cannot clash with a host's libstrida.

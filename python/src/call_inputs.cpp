@@ -3,10 +3,10 @@
 #include <unordered_map>
 
 #include "call.hpp"
-#include "dlpack_arrays.hpp"
 #include "element_types.hpp"
-#include "numpy_arrays.hpp"
-#include "torch_tensors.hpp"
+#include "frameworks/dlpack_arrays.hpp"
+#include "frameworks/numpy_arrays.hpp"
+#include "frameworks/torch_tensors.hpp"
 #include "views.hpp"
 
 namespace strida::python {

@@ -5,10 +5,10 @@
 #include <cstdlib>
 
 #include "call.hpp"
-#include "dlpack_arrays.hpp"
 #include "element_types.hpp"
-#include "numpy_arrays.hpp"
-#include "torch_tensors.hpp"
+#include "frameworks/dlpack_arrays.hpp"
+#include "frameworks/numpy_arrays.hpp"
+#include "frameworks/torch_tensors.hpp"
 #include "views.hpp"
 
 namespace strida::python {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "call.hpp"
-#include "operators.hpp"
-#include "torch_tensors.hpp"
+#include "frameworks/torch_tensors.hpp"
+#include "operators/operators.hpp"
 
 namespace strida::python {
 namespace {

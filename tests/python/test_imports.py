@@ -35,7 +35,7 @@ def import_graph(source):
     It needs the module that holds a name, and the packages around that one, except for its own:
     those have begun to load before it.
     """
-    native = "".join(path.read_text() for path in source.glob("src/*.?pp"))
+    native = "".join(path.read_text() for path in source.glob("src/**/*.?pp"))
     imported = {"strida._core": re.findall(r'"(strida\.\w+)"', native)}
     for path in source.glob("strida/**/*.py"):
         name = ".".join(path.relative_to(source).with_suffix("").parts)

@@ -1,4 +1,4 @@
-#include "dlpack_arrays.hpp"
+#include "frameworks/dlpack_arrays.hpp"
 
 #include <array>
 #include <type_traits>

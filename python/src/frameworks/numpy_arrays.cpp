@@ -1,4 +1,4 @@
-#include "numpy_arrays.hpp"
+#include "frameworks/numpy_arrays.hpp"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>

@@ -18,7 +18,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "torch_tensors.hpp"
+#include "frameworks/torch_tensors.hpp"
 
 namespace strida::python::torch {
 

@@ -1,9 +1,9 @@
-#include "torch_tensors.hpp"
+#include "frameworks/torch_tensors.hpp"
 
 #include <stdexcept>
 
 #include "element_types.hpp"
-#include "torch_internals.hpp"
+#include "frameworks/torch_internals.hpp"
 #include "views.hpp"
 
 namespace strida::python::torch {

@@ -3,7 +3,7 @@
 
 #include "call.hpp"
 #include "element_types.hpp"
-#include "operators.hpp"
+#include "operators/operators.hpp"
 #include "views.hpp"
 
 namespace strida::python {

@@ -1,8 +1,8 @@
-#include "masks.hpp"
+#include "operators/masks.hpp"
 
 #include "cpu/operators/masks.hpp"
 #include "element_types.hpp"
-#include "numpy_arrays.hpp"
+#include "frameworks/numpy_arrays.hpp"
 #include "views.hpp"
 
 namespace strida::python {

@@ -1,8 +1,8 @@
 #include "call.hpp"
 #include "element_types.hpp"
-#include "mesh_index.hpp"
-#include "numpy_arrays.hpp"
-#include "operators.hpp"
+#include "frameworks/numpy_arrays.hpp"
+#include "operators/mesh_index.hpp"
+#include "operators/operators.hpp"
 #include "views.hpp"
 
 namespace strida::python {

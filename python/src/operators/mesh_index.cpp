@@ -1,9 +1,9 @@
-#include "mesh_index.hpp"
+#include "operators/mesh_index.hpp"
 
 #include <bitset>
 
 #include "element_types.hpp"
-#include "numpy_arrays.hpp"
+#include "frameworks/numpy_arrays.hpp"
 #include "views.hpp"
 
 namespace strida::python {

@@ -1,7 +1,7 @@
 // The `index` of the mesh operators, as the library takes it.
 #pragma once
 
-#include "masks.hpp"
+#include "operators/masks.hpp"
 
 namespace strida::python {
 

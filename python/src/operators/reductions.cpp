@@ -1,7 +1,7 @@
 // The operators that reduce a set of axes, and group_reduce.
 #include "call.hpp"
 #include "element_types.hpp"
-#include "operators.hpp"
+#include "operators/operators.hpp"
 
 namespace strida::python {
 namespace {

@@ -1,6 +1,6 @@
 #include "call.hpp"
 #include "element_types.hpp"
-#include "operators.hpp"
+#include "operators/operators.hpp"
 
 namespace strida::python {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "call.hpp"
 #include "element_types.hpp"
-#include "operators.hpp"
+#include "operators/operators.hpp"
 #include "views.hpp"
 
 namespace strida::python {

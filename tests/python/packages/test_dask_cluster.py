@@ -54,7 +54,7 @@ def test_an_array_several_times_larger_than_the_workers_memory():
 
 
 def test_the_climatology_example():
-    example = Path(__file__).parents[2] / "examples/climatology.py"
+    example = Path(__file__).parents[3] / "examples/climatology.py"
     result = subprocess.run(
         [sys.executable, example, "--days", "70"], capture_output=True, text=True, timeout=600
     )
