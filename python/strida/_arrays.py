@@ -149,9 +149,9 @@ def _overlaps_itself(array: NDArray[Any]) -> bool:
 def refuse_overlap(destinations: list[NDArray[Any]], op: str) -> None:
     """Reads only addresses. Sorted by their lowest, few arrays need to be compared."""
     byte_bounds = getattr(np.lib, "array_utils", np).byte_bounds
-    spans = sorted(((*byte_bounds(a), a) for a in destinations if a.size), key=lambda s: s[0])
     unfinished: list[tuple[int, NDArray[Any]]] = []
-    for low, high, array in spans:
+    for array in sorted((each for each in destinations if each.size), key=byte_bounds):
+        low, high = byte_bounds(array)
         unfinished = [(end, other) for end, other in unfinished if end > low]
         if _overlaps_itself(array) or any(np.shares_memory(array, b) for _, b in unfinished):
             raise ValueError(f"{op}: expected destinations that do not overlap, got some that do")

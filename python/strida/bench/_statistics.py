@@ -205,7 +205,7 @@ class _Jobs:
             reduce = getattr(numbagg, f"group_nan{op}")
             return np.moveaxis(reduce(x, months, axis=0, num_labels=12, **options), 2, 0)
 
-        peers = {"numpy": by_month, "bottleneck": by_month, "numbagg": in_numbagg}
+        peers: dict[str, Any] = {"numpy": by_month, "bottleneck": by_month, "numbagg": in_numbagg}
         ours = functools.partial(strida.group_reduce, x, months, 12, op, skipna=True)
         return _Job(x, ours, lambda: by_month(np, x[..., _CHECKED].astype(float)), peers), months
 
