@@ -172,7 +172,7 @@ def on_device(value: Any, device: torch.device, where: str, reader: str) -> Tens
         return to_tensor(value, where)
     if not is_dynamo_compiling():
         tensor = to_tensor(getattr(_indices, reader)(value, where), where)
-    elif reader == "to_floats":
+    elif reader in ("to_floats", "to_numbers"):
         tensor = torch.tensor(value, dtype=torch.float64, device="cpu")
     else:
         tensor = to_tensor(value, where)

@@ -14,11 +14,21 @@ import torch
 from torch import Tensor
 
 from strida import _arrays, _core, _masked
-from strida.torch import _groups, _lists, _mesh, _reductions, _selection, _statistics, _tokens
+from strida.torch import (
+    _groups,
+    _lists,
+    _mesh,
+    _pairs,
+    _reductions,
+    _selection,
+    _statistics,
+    _tokens,
+)
 from strida.torch._arguments import NUMBERS, InvalidArgumentError
 from strida.torch._conversions import call_by_name
 
-_ROWS = {**_reductions.ROWS, **_statistics.ROWS, **_groups.ROWS, **_selection.ROWS, **_tokens.ROWS}
+_FAMILIES = _reductions, _statistics, _groups, _pairs, _selection, _tokens
+_ROWS = {op: rows for family in _FAMILIES for op, rows in family.ROWS.items()}
 _CALLS = {**_selection.CALLS, **_mesh.CALLS, **_lists.CALLS}
 _LEADERS = _lists.LEADERS
 _PLAIN = (Tensor, str, *NUMBERS)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from strida import _core, _indices
-from strida._types import Moments, Sample, TopK
+from strida._types import Comoments, Moments, Sample, TopK
 from strida.torch._arguments import (
     NESTINGS,
     invalid,
@@ -27,10 +27,15 @@ from strida.torch._settings import SETTINGS, to_setting
 from strida.torch._writes import deliver
 
 _ONE_AXIS = ("argmin", "argmax", "topk", "kth_value", "group_reduce")
-_RESULTS: dict[str, Function] = {"moments": Moments, "sample": Sample, "topk": TopK}
-_FLAGS = ("keepdims", "skipna", "largest", "sorted")
+_RESULTS: dict[str, Function] = {
+    "comoments": Comoments,
+    "moments": Moments,
+    "sample": Sample,
+    "topk": TopK,
+}
+_FLAGS = {"keepdims", "skipna", "largest", "sorted"}
 # None leaves these out.
-_OPTIONAL = ("where", "weights", "bitmask", "lengths", "dtype", "index_dtype", "out", *SETTINGS)
+_OPTIONAL = {"where", "weights", "bitmask", "lengths", "dtype", "index_dtype", "out", *SETTINGS}
 
 
 def _to_axis(value: Any, x: Tensor, op: str, name: str) -> Any:
@@ -80,8 +85,9 @@ _CONVERSIONS: dict[str, Function] = {
     "out": _to_out,
     "q": _to_quantiles,
     "size": _to_k,
-    "weights": _read_by("to_floats"),
+    "weights": _read_by("to_numbers"),
     "where": _read_by("to_mask"),
+    "y": _read_by("to_numbers"),
 }
 
 
@@ -108,6 +114,8 @@ def _by_name(op: str, arguments: tuple[Any, ...]) -> dict[str, Any]:
             given[name] = _CONVERSIONS[name](value, x, op, name)
             if name in SETTINGS:
                 given[f"{name}_tensor"], given[name] = given[name]
+            elif name == "y" and given["y"].ndim > x.ndim:  # The axes count in the common shape.
+                x = given["y"]
     if "weights" in given:
         given["weights"] = _along_axis(given["weights"], x, given["axis"])
     if op == "quantile":
@@ -127,5 +135,5 @@ def call_by_name(op: str, rows: tuple[Operator, ...], arguments: tuple[Any, ...]
             operator = rows[-1]
     if operator.takes_axes and isinstance(given["axis"], int):
         given["axis"] = [given["axis"]]
-    result = operator(*[given.get(name) for name in operator.names])
+    result = operator(*map(given.get, operator.names))
     return deliver(op, _RESULTS[op](*result) if op in _RESULTS else result, given.get("out"))

@@ -7,8 +7,8 @@ from torch import Tensor
 from strida.torch._arguments import to_axis
 from strida.torch._batches import Batch, batch_first, each_item
 from strida.torch._mesh import TAKE
-from strida.torch._operator import Call, may_hold, native_operator
-from strida.torch._reductions import by_x_and_weights, working
+from strida.torch._operator import Call, Operator, may_hold, native_operator
+from strida.torch._reductions import adapt_weights, by_x_and_weights, working
 from strida.torch._slopes import Slices, presence, read_by_slope
 
 
@@ -24,9 +24,10 @@ class _Groups(Slices):
     def fold(
         self, op: str, tensor: Tensor, where: Any, weights: Any = None, dtype: Any = None
     ) -> Tensor:
-        result: Tensor = GROUP_REDUCE(
-            tensor, self.call.labels, self.call.size, op, self.axes[0], dtype, False
-        )
+        call, ddof = self.call, self.call.ddof if op == "std" else 0.0
+        tensor, op = (tensor.abs(), "max") if op == "abs_max" else (tensor, op)
+        options = call.size, op, self.axes[0], dtype, False, ddof
+        result: Tensor = _OF_PRESENT(tensor, weights, where, call.labels, *options)
         return result
 
     def spread(self, per_slice: Tensor) -> Tensor:
@@ -37,6 +38,10 @@ class _Groups(Slices):
         if self.present is not None:
             return super().count()
         return self.fold("sum", self._has_group[(None,) * self.axes[0]], None)
+
+
+def _backward(call: Call, grad: Tensor) -> list[Tensor | None]:
+    return by_x_and_weights(_Groups(call), working(grad, call.x))
 
 
 def _extents(call: Call) -> list[int]:
@@ -53,16 +58,15 @@ def _vmap(call: Call, batch: Batch) -> Any:
     return whole.run(labels=whole.labels.new_full(whole.labels.shape[1:], -1, dtype=int))
 
 
-GROUP_REDUCE = native_operator(
-    "group_reduce(Tensor x, Tensor labels, SymInt size, str op, int axis, ScalarType? dtype,"
-    " bool skipna) -> Tensor",
-    "group_reduce",
-    _extents,
-    vmap=_vmap,
-    backward=lambda call, grad: by_x_and_weights(_Groups(call), working(grad, call.x)),
-    keeps=read_by_slope,
-    weights=None,
-    where=None,
-    ddof=0.0,
+def _define(schema: str, **fixed: Any) -> Operator:
+    rules = {"vmap": _vmap, "backward": _backward, "keeps": read_by_slope}
+    return native_operator(schema, "group_reduce", _extents, adapt_weights, **rules, **fixed)
+
+
+_GROUPS = "Tensor labels, SymInt size, str op, int axis, ScalarType? dtype, bool skipna"
+_PLAIN = _define(f"group_reduce(Tensor x, {_GROUPS}) -> Tensor", weights=None, where=None, ddof=0.0)
+_OF_PRESENT = _define(
+    "group_reduce_of_present(Tensor x, Tensor? weights, Tensor? where,"
+    f" {_GROUPS}, float ddof) -> Tensor"
 )
-ROWS = {"group_reduce": (GROUP_REDUCE,)}
+ROWS = {"group_reduce": (_PLAIN, _OF_PRESENT)}

@@ -3,7 +3,8 @@
 import collections
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import torch
 from torch import Tensor, is_grad_enabled
@@ -19,6 +20,9 @@ Function = Callable[..., Any]
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _SYMBOLS = (torch.SymInt, torch.SymFloat)
+# A call has every parameter of the native module as an attribute, which is None unless it is given.
+_UNGIVEN = dict.fromkeys(itertools.chain(*_core.parameters.values()))
+_GETTERS = {name: attrgetter(*parameters) for name, parameters in _core.parameters.items()}
 _LIBRARY = torch.library.Library("strida", "DEF")
 
 
@@ -56,18 +60,19 @@ def listed(argument: Any) -> list[Any]:
     return argument if isinstance(argument, list) else [argument]
 
 
-def _each_tensor(function: Callable[[Any], Any], value: Any, kind: Any = Tensor) -> Any:
+def _each(function: Callable[[Any], Any], value: Any, kind: Any = Tensor) -> Any:
     if isinstance(value, list):
-        return [_each_tensor(function, item, kind) for item in value]
+        return [_each(function, item, kind) for item in value]
     return function(value) if isinstance(value, kind) else value
 
 
-class Unkept(NamedTuple):
+class Unkept:
     """What the backward pass knows of a tensor that was not kept for it."""
 
-    shape: torch.Size
-    dtype: torch.dtype
-    device: torch.device
+    __slots__ = "device", "dtype", "shape"
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.shape, self.dtype, self.device = tensor.shape, tensor.dtype, tensor.device
 
 
 class _Function(torch.autograd.function._SingleLevelFunction):
@@ -83,31 +88,30 @@ class _Recorded(_Function):
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> Any:
         call, run = inputs[-1]
-        result, keeps, kept = run(call), call.operator.keeps, []
+        result, keeps = run(call), call.operator.keeps
         if result is inputs[0]:
             ctx.mark_dirty(result)
-
-        def keep(tensor: Tensor) -> Any:
-            # Autograd refuses to keep what was made in inference mode, as a server's ids are.
-            kept.append(tensor.clone() if tensor.is_inference() else tensor)
-            return ...
-
         names = keeps(call) if callable(keeps) else keeps
-        ctx.call_type, ctx.arguments = type(call), list(call)
+        arguments, kept = list(call), []
         for place, name in call.operator.tensor_arguments:
-            note = keep if name in names else lambda t: Unkept(t.shape, t.dtype, t.device)
-            ctx.arguments[place] = _each_tensor(note, call[place])
+            if (value := call[place]) is None:
+                continue
+            if name in names:
+                kept += listed(value)
+                arguments[place] = [...] * len(value) if type(value) is list else ...
+            else:
+                arguments[place] = _each(Unkept, value)
         if "result" in names:
             kept.append(result[-1] if isinstance(result, tuple) else result)
-        ctx.save_for_backward(*kept)
+        ctx.call = type(call), arguments  # with an ellipsis for each tensor that is kept
+        if kept:  # Autograd refuses to keep what was made in inference mode, as a server's ids are.
+            ctx.save_for_backward(*[t.clone() if t.is_inference() else t for t in kept])
         return result
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> Any:
-        arguments, kept = list(ctx.arguments), iter(ctx.saved_tensors)
-        for place, _ in ctx.call_type.operator.tensor_arguments:
-            arguments[place] = _each_tensor(lambda _: next(kept), arguments[place], type(...))
-        call = ctx.call_type(*arguments)
+        (make, arguments), kept = ctx.call, iter(ctx.saved_tensors)
+        call = make(*_each(lambda _: next(kept), arguments, type(...)))
         call.needs, call.result = ctx.needs_input_grad, next(kept, None)
         found = call.operator.backward(call, *grads)
         return *found, *[None] * (len(call.needs) - len(found))
@@ -186,7 +190,7 @@ class Operator:
         self.names = [parameter.name for parameter in parameters]
         fields: Any = collections.namedtuple("fields", self.names)  # type: ignore[misc]
         methods = {"operator": self, "run": lambda call, **changes: self(*call._replace(**changes))}
-        self.call = make = type("Call", (fields,), methods | fixed)
+        self.call = make = type("Call", (fields, type("Ungiven", (), _UNGIVEN)), methods | fixed)
         title = "Strida" + self.name.title().replace("_", "")
         self._apply = type(title, (_Recorded,), {}).apply  # type: ignore[attr-defined]
 
@@ -290,12 +294,14 @@ def native_operator(
     """
 
     def kernel(call: Call) -> Any:
-        name, own = function or call.op, {} if adapt is None else adapt(call)
-        names = _core.parameters[name]
-        return native(name, *[own[n] if n in own else getattr(call, n, None) for n in names])
+        name, changes = function or call.op, {} if adapt is None else adapt(call)
+        arguments = _GETTERS[name](call)
+        if changes:
+            arguments = tuple(map(changes.get, _core.parameters[name], arguments))
+        return native(name, *arguments)
 
     def shape(call: Call) -> Any:
-        concrete = call._make(_each_tensor(lambda _: 1, list(call), _SYMBOLS))
+        concrete = call._make(_each(lambda _: 1, list(call), _SYMBOLS))
         first = listed(call[0])[0]
         try:
             types = result_types(lambda: kernel(concrete))

@@ -88,8 +88,9 @@ def _backward(call: Call, grad: Tensor) -> list[Tensor | None]:
 def adapt_weights(call: Call) -> dict[str, Any]:
     """An operator's weights broadcast from the right, as stored programs expect. So the library
     gets them in a rank that it does not take for a vector along the axis."""
-    has_one_axis = call.axis is not None and len(listed(call.axis)) == 1
-    if call.weights is None or call.weights.ndim != 1 or not has_one_axis:
+    if call.weights is None or call.weights.ndim != 1 or call.axis is None:
+        return {}
+    if len(listed(call.axis)) != 1:
         return {}
     return {"weights": call.weights[None] if call.x.ndim > 1 else call.weights.squeeze(0)}
 

@@ -79,6 +79,18 @@ class Slices(abc.ABC):
 
     def __init__(self, call: Call, x: Tensor, axes: list[int], present: Tensor | None) -> None:
         self.call, self.x, self.axes, self.present = call, x, axes, present
+        # A slice with too few elements, or no weight, gives NaN whatever it holds. Its elements
+        # count as absent, so that they spoil nothing if the caller skips that result.
+        if call.weights is not None and call.op != "sum":
+            weights = masked(present, widened(call.weights.detach())).expand(x.shape)
+            self._leave_out(self.fold("sum", weights, None) == 0)
+        elif call.ddof and isinstance(count := self.count(), Tensor):
+            self._leave_out(count <= call.ddof)
+
+    def _leave_out(self, slices: Tensor) -> None:
+        if may_hold(slices):
+            kept = self.spread(~slices)
+            self.present = kept if self.present is None else kept & self.present
 
     @abc.abstractmethod
     def fold(
@@ -103,10 +115,10 @@ class Slices(abc.ABC):
         x = computable(self.x)
         return x if self.present is None else torch.where(self.present, x, neutral)
 
-    def balanced(self, tensor: Tensor) -> Any:
-        """Each slice by its own largest magnitude. The tensor broadcasts to x."""
+    def balanced(self, tensor: Tensor, where: Tensor | None = None) -> Any:
+        """Each slice by its own largest magnitude `where`. The tensor broadcasts to x."""
         real = tensor.detach().abs() if tensor.is_complex() else tensor.detach()
-        largest = self.fold("abs_max", real.expand(self.x.shape), None)
+        largest = self.fold("abs_max", real.expand(self.x.shape), where)
         return balanced(tensor, largest, self.spread)
 
     def restored(self, slope: Tensor, exponent: Exponent) -> Tensor:
@@ -130,30 +142,34 @@ class Centred:
         """The second step takes out the mean's rounding error, if need be only where it shows."""
         self.slices, present = slices, slices.present
         self.weights, self.weights_exponent = _balanced_weights(slices)
-        self.x, self.exponent = slices.balanced(masked(present, widened(slices.x)))
-        rough = masked(present, self.x - self.mean(self.x))
+        # Under a weight of 0 there may be a fill value, which dwarfs the data.
+        counts = None if self.weights is None else self.weights != 0
+        self.x, self.exponent = slices.balanced(masked(present, widened(slices.x)), counts)
+        rough = masked(present, self.x - self.each("mean", self.x))
         if slices.x.dtype in (torch.int64, torch.uint64):  # float64 holds only their top 53 bits.
             lost = slices.x.long() - slices.x.double().to(slices.x.dtype).long()
             rough = rough + masked(present, slices.restored(lost.double(), -self.exponent))
-        error = self.mean(rough)
+        error = self.each("mean", rough)
         if only_if_rough:
             harmless = rough.abs() * (_HARMLESS_ROUNDINGS * torch.finfo(rough.dtype).eps)
             error = torch.where(error.abs() > harmless, error, 0)
         self.deviations = masked(present, rough - error)
 
-    def mean(self, tensor: Tensor) -> Tensor:
-        return self.slices.spread(
-            self.slices.fold("mean", tensor, self.slices.present, self.weights)
-        )
+    def each(self, op: str, tensor: Tensor) -> Tensor:
+        """For each element, a statistic of its slice under the call's mask and weights."""
+        slices = self.slices
+        return slices.spread(slices.fold(op, tensor, slices.present, self.weights))
 
-    def scores(self, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-        """The deviations over the std, that std, and where nothing varies. There, the std is 1."""
+    def weighted(self) -> Tensor:
+        return self.deviations if self.weights is None else self.deviations * self.weights
+
+    def std(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """For each element. Also gives where nothing varies, and there the std is 1."""
         slices = self.slices
         x = self.x if slices.x.is_floating_point() else self.deviations
         std = slices.fold("std", x, slices.present, self.weights, dtype)
         is_flat = (std == 0) | (slices.count() == 0)
-        std = slices.spread(torch.where(is_flat, 1, std))
-        return self.deviations / std, std, slices.spread(is_flat)
+        return slices.spread(torch.where(is_flat, 1, std)), slices.spread(is_flat)
 
 
 def _balanced_weights(slices: Slices) -> Any:
@@ -249,8 +265,7 @@ def covariance_slope(other: Centred, grad: Tensor, doublings: int = 0) -> Tensor
     """By one of two inputs, given the other. A variance has x as both, which doubles it."""
     slices, (grad, exponent) = other.slices, balanced(grad, grad)
     shares = _shares(slices, grad * 2**doublings, other.weights, slices.call.ddof)
-    slope = other.deviations * (shares if other.weights is None else shares * other.weights)
-    return slices.restored(slope, exponent + other.exponent)
+    return slices.restored(other.weighted() * shares, exponent + other.exponent)
 
 
 def _var_slope(slices: Slices, grad: Tensor) -> Tensor:
@@ -259,23 +274,21 @@ def _var_slope(slices: Slices, grad: Tensor) -> Tensor:
 
 def _std_slope(slices: Slices, grad: Tensor) -> Tensor:
     centred, (grad, exponent) = Centred(slices), balanced(grad, grad)
-    scores, _, is_flat = centred.scores(grad.dtype)
-    shares = _shares(slices, grad, centred.weights, slices.call.ddof)
-    slope = scores * (shares if centred.weights is None else shares * centred.weights)
+    std, is_flat = centred.std(grad.dtype)
+    slope = centred.weighted() / std * _shares(slices, grad, centred.weights, slices.call.ddof)
     return slices.restored(torch.where(is_flat, 0, slope), exponent)
 
 
 def correlation_slope(own: Centred, other: Centred, grad: Tensor) -> Tensor:
     """By the first input. It is 0 where either does not vary, as that of std is."""
     grad, exponent = balanced(grad, grad)
-    (scores, std, is_flat), (others, _, other_is_flat) = (
-        own.scores(grad.dtype),
-        other.scores(grad.dtype),
+    (std, is_flat), (other_std, other_is_flat) = own.std(grad.dtype), other.std(grad.dtype)
+    scores, others = own.deviations / std, other.deviations / other_std
+    residuals = others - scores * own.each("mean", scores * others)
+    slope = torch.where(
+        is_flat | other_is_flat, 0, residuals / std * _shares(own.slices, grad, None)
     )
-    slope = (others - scores * own.mean(scores * others)) / std * _shares(own.slices, grad, None)
-    return own.slices.restored(
-        torch.where(is_flat | other_is_flat, 0, slope), exponent - own.exponent
-    )
+    return own.slices.restored(slope, exponent - own.exponent)
 
 
 def if_used(grad: Tensor, slope: Tensor) -> Tensor:
@@ -309,10 +322,10 @@ def slope_by_weights(slices: Slices, grad: Tensor) -> Tensor:
     centred, (grad, exponent) = Centred(slices, only_if_rough=op == "mean"), balanced(grad, grad)
     terms, exponent = centred.deviations.conj(), exponent + centred.exponent
     if op == "var":
-        terms, exponent = terms * terms - centred.mean(terms * terms), exponent + centred.exponent
+        terms, exponent = terms * terms - centred.each("var", terms), exponent + centred.exponent
     elif op == "std":
-        scores, std, is_flat = centred.scores(grad.dtype)
-        terms = torch.where(is_flat, 0, (scores * scores - 1) * std / 2)
+        std, is_flat = centred.std(grad.dtype)
+        terms = torch.where(is_flat, 0, (terms / std * terms - std) / 2)
     slope = (_shares(slices, grad, centred.weights) * terms).real
     return slices.restored(slope, exponent - centred.weights_exponent)
 

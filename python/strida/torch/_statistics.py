@@ -28,7 +28,6 @@ MOMENTS = native_operator(
     reduced_extents,
     backward=_moments_backward,
     keeps=("x", "where"),
-    weights=None,
 )
 
 

@@ -13,6 +13,7 @@ from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
 import strida
+from torch_cases import weighted_var
 
 INF = math.inf
 FLOATS = [torch.float32, torch.float64]
@@ -111,17 +112,22 @@ def test_logsumexp_of_infinities(gradients):
     assert found.tolist() == [[0, 0, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]]
 
 
-def mean_of(x, w):
-    return (x * w).sum() / w.sum()
+def cov_of(x, y):
+    return torch.cov(torch.stack([x, y]), correction=0)[0, 1]
 
 
-def var_of(x, w):
-    return mean_of((x - mean_of(x, w)) ** 2, w)
+def in_one_group(op):
+    return lambda x, w: strida.group_reduce(x, [0] * len(x), 1, op, weights=w)
 
 
 # Ours, the same in PyTorch's operators, and the degree in each input.
 HOMOGENEOUS = {
-    "mean": (lambda x, w: strida.mean(x, weights=w), mean_of, (1, 0)),
+    "mean": (lambda x, w: strida.mean(x, weights=w), lambda x, w: x @ w / w.sum(), (1, 0)),
+    "group mean": (in_one_group("mean"), lambda x, w: x @ w / w.sum(), (1, 0)),
+    "weighted var": (lambda x, w: strida.var(x, weights=w), weighted_var, (2, 0)),
+    "group std": (in_one_group("std"), lambda x, w: weighted_var(x, w).sqrt(), (1, 0)),
+    "cov": (strida.cov, cov_of, (1, 1)),
+    "corr": (strida.corr, lambda x, y: torch.corrcoef(torch.stack([x, y]))[0, 1], (0, 0)),
     "var": (strida.var, lambda x: x.var(correction=0), (2,)),
     "moments": (lambda x: strida.moments(x, ddof=1).var, torch.var, (2,)),
     "std": (lambda x: strida.std(x, ddof=1, skipna=True), torch.std, (1,)),
@@ -173,6 +179,15 @@ def test_an_ordinary_row_beside_an_extreme_one_keeps_its_bits(gradients):
         (alone,) = gradients(op, x[0])
         (beside,) = gradients(lambda x, op=op: op(x, 1), x * torch.tensor([[1], [1e30]]))
         assert torch.equal(beside[0], alone)
+
+
+@pytest.mark.parametrize("name", ["mean", "weighted var", "group std"])
+def test_a_fill_value_under_a_weight_of_zero(gradients, name):
+    ours, theirs, _ = HOMOGENEOUS[name]
+    x, w = torch.tensor([1e-3, 2e-3, 6e-3, 9.97e36]), torch.tensor([1.0, 2, 3, 0])
+    found, expected = gradients(ours, x, w), gradients(theirs, x[:3].double(), w[:3].double())
+    assert_near(found[0], [*expected[0], 0])
+    assert_near(found[1][:3], expected[1])
 
 
 def test_a_small_element_of_a_large_norm(gradients):

@@ -9,7 +9,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.testing._internal.optests import aot_autograd_check
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 import strida
 import strida.torch
@@ -47,16 +47,21 @@ def plain_inputs(device="cpu"):
 
 
 class Samples(TorchDispatchMode):
-    """Keeps a copy of the arguments of the latest call of each of strida's operators."""
+    """Keeps the arguments of the latest call of each of strida's operators that gave no NaN, which
+    opcheck could not compare."""
 
     def __init__(self):
         super().__init__()
         self.calls = {}
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        if op.namespace == "strida":
-            self.calls[op] = tree_map_only(torch.Tensor, lambda t: t.detach().clone(), args)
-        return op(*args, **kwargs or {})
+        if op.namespace != "strida":
+            return op(*args, **kwargs or {})
+        copies = tree_map_only(torch.Tensor, lambda t: t.detach().clone(), args)
+        result = op(*args)
+        if not any(t.isnan().any() for t in tree_leaves(result) if t is not None):
+            self.calls[op] = copies
+        return result
 
 
 WITHOUT_GRADIENT = "_", "argmin", "argmax", "non_finite", "scaled", "sample", "raise", "topk_update"
@@ -66,6 +71,7 @@ def test_opcheck():
     with Samples() as samples:
         without_gradients(*plain_inputs())
         call_the_other_operators()
+        strida.group_reduce(torch.randn(3, 2), [1, 0, 1], 2, "max")
         torch.func.functionalize(without_gradients)(*plain_inputs())
         for name, case in CASES.items():
             if not name.startswith(("mesh_take of", "sum of", "unflatten")):
@@ -234,6 +240,27 @@ def test_export(tmp_path):
     torch.export.save(program, tmp_path / "router.pt2")
     loaded = torch.export.load(tmp_path / "router.pt2").module()
     assert_routes_as_eager_does(loaded, routing_inputs(9, 6))
+
+
+class Statistics(torch.nn.Module):
+    def forward(self, x, w, labels):
+        groups = strida.group_reduce(x, labels, 2, "std", weights=w, where=x > 0)
+        pairs = strida.corr(x, w[:, None], 0) + strida.comoments(w[:, None], x, 0, ddof=1).cov
+        return groups + pairs + strida.var(x, 0, weights=w) + strida.logsumexp(x, 0)
+
+
+def test_statistics_of_any_length(tmp_path):
+    def inputs(rows):
+        x, w = (torch.rand(shape).add(0.5).requires_grad_() for shape in ((rows, 3), rows))
+        return x, w, torch.arange(rows) % 2
+
+    shapes = [{0: torch.export.Dim("rows", min=4)}] * 3
+    program = torch.export.export(Statistics(), inputs(6), dynamic_shapes=shapes)
+    torch.export.save(program, tmp_path / "statistics.pt2")
+    loaded, given = torch.export.load(tmp_path / "statistics.pt2").module(), inputs(9)
+    results = loaded(*given), Statistics()(*given)
+    assert torch.equal(*results)
+    assert_close(*(weighted_gradients(result, given[:2]) for result in results), rtol=0, atol=0)
 
 
 def test_a_program_exported_without_gradients_can_still_give_them():

@@ -26,6 +26,16 @@ CALLS = {
     },
     "moments": lambda x, **options: sum(strida.moments(x, 1, **options)[1:]),
     "quantile": lambda x, **options: strida.quantile(x, [0.1, 0.7], 1, **options),
+    "weighted var": lambda x, **options: strida.var(x, 1, weights=2, **options),
+    **{
+        f"group {op}": lambda x, op=op, **options: strida.group_reduce(
+            x, [0] * x.shape[1], 1, op, 1, **options
+        )
+        for op in ("sum", "mean", "max", "var", "std")
+    },
+    "cov": lambda x, **options: strida.cov(x, x.detach().nan_to_num(0, 0, 0) ** 2, 1, **options),
+    "corr": lambda x, **options: strida.corr(x.detach().nan_to_num(0, 0, 0) ** 2, x, 1, **options),
+    "comoments": lambda x, **options: sum(strida.comoments(x, x, 1, **options)[1:]),
     "weighted": lambda x, **options: strida.mean(x, 1, weights=2.0, **options),
 }
 
@@ -84,6 +94,44 @@ def test_a_constant_has_no_slope_in_std():
     assert gradient(strida.std, torch.full((5,), 0.1)).tolist() == [0] * 5
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, w: strida.var(x * w, 1, ddof=1, where=[[True, True], [True, False]]),
+        lambda x, w: strida.cov(x, w, 1, ddof=1, where=[[True, True], [True, False]]),
+        lambda x, w: strida.group_reduce((x * w).flatten(), [0, 0, 1, -1], 2, "std", ddof=1),
+        lambda x, w: strida.mean(x, 1, weights=w),
+        lambda x, w: strida.group_reduce(x.flatten(), [0, 0, 1, 1], 2, "var", weights=w.flatten()),
+    ],
+)
+def test_a_slice_without_a_result_passes_nothing_on(call):
+    x, w = (torch.tensor(t, requires_grad=True) for t in ([[1.0, 2], [3, 5]], [[1.0, 2], [0, 0]]))
+    result = call(x, w)
+    assert result.isnan().tolist() == [False, True]
+    for grad in torch.autograd.grad(result.nansum(), (x, w)):
+        assert grad[0].isfinite().all() and grad[0].all() and grad[1].tolist() == [0, 0]
+
+
+def test_a_constant_has_no_slope_in_corr():
+    x = torch.arange(4.0)
+    assert not gradient(lambda x: strida.corr(x, torch.ones(4)), x).any()
+    assert not gradient(lambda ones: strida.corr(ones, x), torch.ones(4)).any()
+
+
+def test_a_pair_of_mixed_types():
+    y = torch.tensor([0.1, 0.5, 0.3], dtype=torch.float64)
+    for x in (torch.tensor([1, 2, 7]), torch.tensor([1, 2, 7], dtype=torch.bfloat16)):
+        expected = (x.double() - x.double().mean()) / 3
+        assert_close(gradient(lambda y, x=x: strida.cov(x, y), y), expected, rtol=1e-14, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int64])
+def test_weights_that_are_no_floats(dtype):
+    x, weights = torch.tensor([1.0, 2, 7]), torch.tensor([1, 0, 1], dtype=dtype)
+    assert gradient(lambda x: strida.mean(x, weights=weights), x).tolist() == [0.5, 0, 0.5]
+    assert gradient(lambda x: strida.var(x, weights=weights), x).tolist() == [-3, 0, 3]
+
+
 def test_a_large_mean_does_not_blur_the_slope_of_var():
     x = 1e4 + torch.randn(1000, generator=torch.Generator().manual_seed(0))
     exact = gradient(lambda x: x.var(correction=0), x.double())
@@ -132,6 +180,10 @@ def test_groups_with_skipped_labels_nans_and_ties(op, expected):
         lambda x, where: strida.moments(x, 1, where=where).var,
         lambda x, where: strida.quantile(x, [0.2, 1], 1, where=where),
         lambda x, where: strida.group_reduce(x, where.long(), 2, "max", 1),
+        lambda x, where: strida.group_reduce(x, [0, 1, 0, 0], 2, "var", 1, where=where),
+        lambda x, where: strida.group_reduce(x.T, where.long(), 2, "mean", weights=where + 1),
+        lambda x, where: strida.cov(where, x, 1),
+        lambda x, where: strida.comoments(x, torch.arange(4), where=where).var_y,
     ],
 )
 def test_vmap_over_masks_weights_and_labels(call):

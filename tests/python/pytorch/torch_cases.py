@@ -100,6 +100,24 @@ def _shift_onto_itself(x):
     return strida.mesh_add(whole, {0: slice(1, None), 2: [1, 2, 3, 4, 0]}, whole[:2])
 
 
+def weighted_var(x, w):
+    """Along the last axis."""
+    deviations = x - (x * w).sum(-1, keepdim=True) / w.sum(-1, keepdim=True)
+    return (deviations**2 * w).sum(-1) / w.sum(-1)
+
+
+def _comoments(x, y):
+    x, y = torch.broadcast_tensors(x, y)
+    products = (x - x.mean(-1, True)) * (y - y.mean(-1, True))
+    cov = products.sum(-1) / (x.shape[-1] - 1)
+    return torch.stack([x.mean(-1), y.mean(-1), x.var(-1), y.var(-1), cov])
+
+
+def _corr(x, y):
+    *_, var_x, var_y, cov = _comoments(x, y)
+    return cov / (var_x * var_y).sqrt()
+
+
 DUPLICATES = {0: [2, -1, 0], 2: [1, 4, 1, 1]}
 PADDED = {1: [[0, -1, 0], [4, 2, 1], [3, 3, 3]], 2: [[1, 1], [0, 9], [2, 4]]}
 BATCHED = {"batched": True, "mode": "skip"}
@@ -125,6 +143,9 @@ CASES = {
         lambda x, w: (x * w).sum((0, 2)),
         ((3, 4, 5), (4, 1)),
     ),
+    "weights along axis 0": Case(
+        lambda x, w: strida.sum(x, 0, weights=w), lambda x, w: w @ x, ((3, 3), (3,))
+    ),
     "weighted mean": Case(
         lambda x, w: strida.mean(x, -1, where=KEPT, weights=w.exp()),
         lambda x, w: (x[:, KEPT] * w[KEPT].exp()).sum(-1) / w[KEPT].exp().sum(),
@@ -149,6 +170,36 @@ CASES = {
     "group means": Case(
         lambda x: strida.group_reduce(x, LABELS, 3, "mean", -1)[..., ::2],
         lambda x: torch.stack([x[..., 1], x[..., [0, 3, 4]].mean(-1)], -1),
+    ),
+    "weighted std": Case(
+        lambda x, w: strida.std(x, 0, weights=w.exp()),
+        lambda x, w: weighted_var(x.T, w.exp()).sqrt(),
+        ((4, 3), (4,)),
+    ),
+    "group stds where": Case(
+        lambda x: strida.group_reduce(x, [0, 1, 1, 0, 0], 2, "std", 1, where=KEPT, ddof=1)[:, 0],
+        lambda x: x[:, [0, 3]].std(1),
+        ((3, 5),),
+    ),
+    "group variances with weights": Case(
+        lambda x, w: strida.group_reduce(x, LABELS, 3, "var", weights=w.abs())[2],
+        lambda x, w: weighted_var(x[[0, 3, 4]].T, w[[0, 3, 4]].abs()),
+        ((5, 2), (5,)),
+    ),
+    "comoments": Case(
+        lambda x, y: torch.stack(strida.comoments(x, y, -1, ddof=1)[1:]),
+        _comoments,
+        ((4,), (2, 4)),
+    ),
+    "cov": Case(
+        lambda x, y: strida.cov(x, y, 2, ddof=1, skipna=True),
+        lambda x, y: _comoments(x, y)[-1],
+        ((3, 4), (2, 1, 4)),
+    ),
+    "corr where": Case(
+        lambda x, y: strida.corr(x, y, 1, keepdims=True, where=KEPT),
+        lambda x, y: _corr(x[:, KEPT], y[KEPT])[:, None],
+        ((3, 5), (5,)),
     ),
     "topk": Case(lambda x: strida.topk(x, 2).values, lambda x: x.topk(2).values),
     "topk of all, unsorted": Case(

@@ -52,7 +52,8 @@ class Writing(torch.nn.Module):
         strida.mesh_add(table, {0: rows}, x)
         flag = strida.check_non_finite([table], scale=0.3)
         strida.unflatten(table.view(-1), pieces, order="F")
-        return table, flag, *pieces
+        _, copies = torch.ops.strida.check_non_finite_of_scaled([x], x[0, 0])
+        return table, flag, *pieces, *copies
 
 
 class Tokens(torch.nn.Module):
@@ -67,13 +68,16 @@ class Tokens(torch.nn.Module):
             *strida.sample(x, temperature=0.8, top_k=4, top_p=0.9, min_p=0.1, seed=-7, step=2),
             *strida.sample(x, temperature=heat, top_k=rows, seed=rows, step=rows, where=where),
             *strida.sample(x, top_p=heat / 3, min_p=heat / 9, uniform=rows / 4, bitmask=bitmask),
+            *strida.sample(x, seed=0, where=where & (rows > 0)[:, None], mode="skip"),
             strida.log_probs(x, rows - 1, temperature=0.8),
             strida.log_probs(x, rows.expand(4, 4), temperature=heat, where=where, bitmask=bitmask),
             torch.ops.strida.log_probs_backward(x, heat, *softmax, rows),
-            # PyTorch's own exp goes into this one, so its last bits may change.
+            # PyTorch's own exp goes into these two, so their last bits may change.
+            torch.ops.strida.log_probs_excess(x, *softmax, x.argmax(1, True)).bfloat16(),
             torch.ops.strida.log_probs_entropy(x, *softmax).bfloat16(),
             *strida.topk(x, 5, where=where, skipna=True, bitmask=bitmask),
             *best,
+            *torch.ops.strida.topk_update(*best, x, 9, None, True, None, False),
         )
 
 
@@ -92,6 +96,12 @@ class Statistics(torch.nn.Module):
             strida.quantile(rows, 0.5, method="lower"),
             strida.group_reduce(holed, rows - 1, 3, "mean", dtype=torch.float64, skipna=True),
             strida.group_reduce(x.T, rows, 4, "max", 1),
+            strida.std(x, 0, weights=rows),
+            strida.group_reduce(holed, rows // 2, 2, "var", skipna=True, where=where, ddof=1),
+            strida.group_reduce(x, rows // 2, 2, "std", weights=rows + 1),
+            *strida.comoments(holed, x[0], 1, ddof=1, where=where, skipna=True),
+            strida.cov(x, rows[:, None], 0, keepdims=True),
+            strida.corr(x[0].double(), x, -1),
         )
 
 
