@@ -22,6 +22,8 @@ from strida.torch._reductions import PLAIN
 
 # What PyTorch adds to the norm before it divides by it.
 _NORM_EPSILON = 1e-6
+# Over this, the norm of any finite gradients fits, and one that did not fit is still above it.
+_SHRINK = 2.0**63
 _SERVED_NORMS = (2, math.inf)
 
 
@@ -221,7 +223,14 @@ def clip_grad_norm_(
     if norm_type not in _SERVED_NORMS or (local := _local(_gradients(listed))) is None:
         return _pytorch_clip_grad_norm_(listed, max_norm, norm_type, error_if_nonfinite, foreach)
     norm = _total_norm(local, norm_type, error_if_nonfinite)
-    _clip(local, max_norm, norm)
+    can_look = norm.is_cpu and not torch.compiler.is_compiling()
+    if can_look and norm_type == 2 and max_norm < _SHRINK and norm.isinf():
+        # Finite gradients may have a norm that does not fit, which would make them all 0.
+        for group in local.groups:
+            check_and_scale(group, torch.tensor(1 / _SHRINK, device="cpu"))
+        _clip(local, max_norm, _total_norm(local, norm_type, error_if_nonfinite=False))
+    else:
+        _clip(local, max_norm, norm)
     return _as_result(norm, local)
 
 

@@ -55,6 +55,13 @@ def test_the_infinity_norm_has_pytorchs_bits(dtype, monkeypatch):
     assert get_total_norm([*ours, torch.tensor([1, torch.nan])], INF).isnan()
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_finite_gradients_whose_norm_does_not_fit(dtype):
+    grads = [torch.full((2,), sign * torch.finfo(dtype).max, dtype=dtype) for sign in (1, -1)]
+    assert clip_grad_norm_(holding(*grads), 3) == INF
+    assert_close(torch.cat(grads), torch.tensor([1.5, 1.5, -1.5, -1.5], dtype=dtype))
+
+
 def test_a_factor_that_float16_cannot_hold():
     (parameter,) = holding(torch.tensor([2.0**15, -(2.0**14)], dtype=torch.float16))
     clip_grad_norm_(parameter, 2.0**-12, INF)
