@@ -98,7 +98,11 @@ def test_infinities_and_overflow(name):
     inf, nan, big = np.inf, np.nan, 3e38
     rows = [[1, 2, inf], [inf, -inf, 1], [nan, inf, inf], [nan, -inf, nan], [inf, -inf, nan]]
     for row in [*rows, [big, big, nan], [big, big]]:
-        if not (name.endswith(("var", "std")) and row[0] == big):  # NumPy's mean overflows.
+        if name.endswith(("mean", "var", "std")) and row[0] == big:  # NumPy's sum overflows.
+            result, _ = outcome(getattr(snp, name), np.array(row, np.float32))
+            right = np.float32(big if name.endswith("mean") else 0)
+            np.testing.assert_equal(result, right if "nan" in name or len(row) == 2 else nan)
+        else:
             assert_as_numpy(name, np.array(row, np.float32))
             with np.errstate(all="raise"):
                 assert_as_numpy(name, np.array([row, row], np.float32), axis=1)
