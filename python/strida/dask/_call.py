@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
+from dask.delayed import delayed
 from numpy.typing import NDArray
 
 import strida
@@ -32,6 +33,12 @@ _DATA = ("x", "y")
 
 def as_array(value: Any, argument: str) -> Any:
     """Dask's array of what is lazy, and NumPy's of anything else. Either keeps a mask."""
+    if is_dask_collection(value) and hasattr(value, "map_partitions") and hasattr(value, "index"):
+        # Dask's own conversion of a series or a frame makes objects of a nullable column.
+        empty = as_array(value._meta, argument)
+        parts = (delayed(as_array)(part, argument) for part in value.to_delayed())
+        shape = (math.nan, *empty.shape[1:])
+        return da.concatenate([da.from_delayed(part, shape, meta=empty) for part in parts])
     is_stack = isinstance(value, (list, tuple)) and da.Array in map(type, value)
     if is_stack or is_dask_collection(value):
         return da.asarray(value)

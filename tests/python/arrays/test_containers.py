@@ -240,6 +240,19 @@ def test_a_table_without_gaps_has_the_bits_of_its_own_conversion(table):
     assert_same_bits(strida.sum(x), strida.sum(np.asarray(x)))
 
 
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_the_frames_of_dask(is_lazy):
+    dd = pytest.importorskip("dask.dataframe", exc_type=ImportError)
+    big = 2**53 + 1
+    columns = {"a": pd.array([big, None, 2, 4]), "b": pd.array([1, 1, None, 1])}
+    frame = dd.from_pandas(pd.DataFrame(columns), 2)
+    module = strida.dask if is_lazy else strida
+    assert np.asarray(module.sum(frame.a)).item() == big + 6
+    assert np.asarray(module.count(frame, 1)).tolist() == [2, 1, 1, 2]
+    assert np.asarray(module.mean(frame.b.dropna().astype(float) * 2)).item() == 2
+    assert np.asarray(module.sum(frame.a, where=frame.b > 0)).item() == big + 4
+
+
 def test_columns_of_arrays():
     tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(DATA.reshape(2, 3, 1))
     assert strida.max(tensors, 0).tolist() == [[4], [2], [1000]]
