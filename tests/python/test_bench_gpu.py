@@ -9,10 +9,10 @@ import pytest
 import torch
 
 import strida
-from strida.bench import _gpu_clock
 from strida.bench.__main__ import main
-from strida.bench._gpu_cases import GPU_CASES, GpuCase
-from strida.bench._gpu_jobs import make_inputs, make_job
+from strida.bench._gpu import clock
+from strida.bench._gpu.cases import GPU_CASES, GpuCase
+from strida.bench._gpu.jobs import make_inputs, make_job
 from strida.bench._tokens import are_draws
 
 ONE_OF_EACH_OPERATOR = list({case.op: str(case) for case in GPU_CASES}.values())
@@ -112,7 +112,7 @@ class Stream:
 @pytest.mark.parametrize("waits", [False, True])
 def test_the_devices_time_is_told_from_the_hosts(monkeypatch, device, host, waits):
     stream = Stream()
-    monkeypatch.setattr(_gpu_clock, "time", types.SimpleNamespace(perf_counter=lambda: stream.now))
+    monkeypatch.setattr(clock, "time", types.SimpleNamespace(perf_counter=lambda: stream.now))
 
     def call():
         stream.now += host
@@ -120,7 +120,7 @@ def test_the_devices_time_is_told_from_the_hosts(monkeypatch, device, host, wait
         if waits:
             stream.now = stream.busy_until
 
-    times = _gpu_clock.time_on_device(stream, call)
+    times = clock.time_on_device(stream, call)
     assert times.starved == waits
     if not waits:
         assert (times.device, times.host) == pytest.approx((device, host))

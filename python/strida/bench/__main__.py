@@ -122,9 +122,9 @@ def main(arguments: list[str] | None = None) -> None:
             if study := _STUDIES.get(options.suite):
                 figures: dict[str, Any] = {"rows": study(options.cases, machine)}
             elif options.suite == "gpu":
-                from strida.bench import _gpu  # imports PyTorch, which the others can do without
+                from strida.bench._gpu import suite  # imports PyTorch, unlike the others
 
-                figures = _gpu.run(options.cases, machine, with_peers=not options.no_peers)
+                figures = suite.run(options.cases, machine, with_peers=not options.no_peers)
             else:
                 figures = _run_cases(options, machine)
     except (ValueError, TypeError, IndexError, WrongResultError) as error:

@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 
-from strida.bench._gpu_clock import time_on_device
+from strida.bench._gpu.clock import time_on_device
 from strida.bench._job import Call
 from strida.bench._machine import Machine
 

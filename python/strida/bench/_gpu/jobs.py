@@ -11,7 +11,7 @@ from torch import Tensor
 import strida
 from strida.bench import _token_calls
 from strida.bench._cases import SPREADS
-from strida.bench._gpu_cases import GpuCase
+from strida.bench._gpu.cases import GpuCase
 from strida.bench._job import Call
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from strida.bench._cases import FAMILIES, choose
-from strida.bench._gpu_cases import GPU_CASES, GpuCase
-from strida.bench._gpu_clock import Times, time_on_cpu, time_on_device
-from strida.bench._gpu_jobs import has_the_cpus_bits, make_inputs, make_job
+from strida.bench._gpu.cases import GPU_CASES, GpuCase
+from strida.bench._gpu.clock import Times, time_on_cpu, time_on_device
+from strida.bench._gpu.jobs import has_the_cpus_bits, make_inputs, make_job
 from strida.bench._job import Call
 from strida.bench._machine import Machine
 from strida.bench._report import duration, print_table, progress

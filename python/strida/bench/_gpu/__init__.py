@@ -1,0 +1,1 @@
+"""The gpu suite. Only `suite` and `jobs` import PyTorch."""
