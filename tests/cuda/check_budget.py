@@ -4,7 +4,7 @@
     python tests/cuda/check_budget.py FILE --only REGEX  check the rows whose pattern matches
     python tests/cuda/check_budget.py FILE --loops REGEX list the loops of the matching kernels
 
-FILE is a library, an object file or a cubin. docs/cuda.md explains the budget.
+FILE is a library, an object file or a cubin. docs/internals/cuda-kernels.md explains the budget.
 """
 
 import argparse
@@ -25,7 +25,7 @@ class Budget(Counting):
 
     # Searched for in the kernels' names, which have no namespaces. Each match is held.
     pattern: str
-    # If either is above the usual figure, docs/cuda.md must name the kernel and give the reason.
+    # If either is above the usual figure, docs/internals/cuda-kernels.md must give the reason.
     instructions: int = USUAL_INSTRUCTIONS
     integer_instructions: int = USUAL_INTEGER_INSTRUCTIONS
     # The kernel's number of interior loops, such as one for each type. Its cheapest ones are held.

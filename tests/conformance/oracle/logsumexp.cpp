@@ -1,4 +1,5 @@
-// logsumexp as docs/architecture.md defines its bits. logsumexp_test.cpp measures its accuracy.
+// logsumexp as docs/internals/architecture.md defines its bits. logsumexp_test.cpp measures its
+// accuracy.
 #include <algorithm>
 #include <cmath>
 

@@ -1,4 +1,4 @@
-// The bits are those that docs/architecture.md defines. The tests measure their accuracy.
+// docs/internals/architecture.md defines the bits. The tests measure their accuracy.
 #include "conformance/oracle/tokens.hpp"
 
 #include <algorithm>
