@@ -8,6 +8,9 @@
 
 namespace strida {
 
+// A product above this does not round to a float8_e4m3fn. It saturates, and sets the flag.
+inline constexpr float kMostE4M3Product = 464;
+
 // The scale is rounded to float32 for tensors of up to 32 bits.
 struct NonFiniteProblem {
   Result result;

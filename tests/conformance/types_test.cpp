@@ -33,6 +33,15 @@ TEST(Float8, SumsAreFloat32AndE4M3Saturates) {
   EXPECT_TRUE(gives(topk(x, 2, 1, {.lengths = filled(kI32, {1}, 1)}), {448, -448}));
 }
 
+TEST(Float8, AScaledE4M3ThatSaturatesSetsTheFlag) {
+  for (const int64_t length : {2, 5000}) {
+    Tensor x = filled(kE4M3, {length}, 1);
+    x.values.back() = from_double(kE4M3, -256);
+    EXPECT_TRUE(gives(check_non_finite({x}, filled(kF32, {}, 464.0 / 256)), {0}));
+    EXPECT_TRUE(gives(check_non_finite({x}, filled(kF32, {}, -465.0 / 256)), {1}));
+  }
+}
+
 TEST(Float8, WiderFloatsAreSummedIntoThem) {
   for (const Type type : {kF16, kBF16, kF32, kF64}) {
     for (const Ints& shape : {Ints{300, 5}, Ints{3, 9001}}) {

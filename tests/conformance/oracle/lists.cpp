@@ -33,6 +33,9 @@ Tensor check_non_finite(Tensors& tensors, const std::optional<Tensor>& scale) {
       if (scale && std::isfinite(value)) {
         value *= factor;
         bits = from_double(tensor.type, tensor.type == kF64 ? value : static_cast<float>(value));
+        // Beyond the middle between 448 and the next step, 480, it would be infinite if it could.
+        found = found ||
+                (tensor.type == kE4M3 && std::abs(static_cast<float>(value)) > (448 + 480) / 2.0F);
       }
       found = found || !std::isfinite(to_double(tensor.type, bits));
     }

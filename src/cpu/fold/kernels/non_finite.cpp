@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cpu/runtime/kernels/by_type.hpp"
+#include "ops/lists.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/fold/kernels/non_finite.cpp"
@@ -93,8 +94,24 @@ HWY_FLATTEN bool scale_by(std::byte* run, int64_t count, double factor) {
   return !hn::AllFalse(D(), hn::IsNegative(seen));
 }
 
+bool saturates_e4m3(const std::byte* run, int64_t count, float factor) {
+  if (!(std::fabs(factor) > 1)) return false;
+  const Full<uint8_t> d;
+  auto largest = hn::Zero(d);
+  for (int64_t at = 0; at < count; at += kVectorBytes) {
+    const auto bits = load_part(d, run + at, HWY_MIN(count - at, kVectorBytes));
+    largest = hn::Max(largest, hn::And(bits, hn::Set(d, 0x7f)));
+  }
+  return float8_to_float(hn::ReduceMax(d, largest), DType::kFloat8E4M3) * std::fabs(factor) >
+         kMostE4M3Product;
+}
+
 template <DType kType>
 bool scale(std::byte* run, int64_t count, double factor) {
+  if constexpr (kType == DType::kFloat8E4M3) {
+    const bool saturates = saturates_e4m3(run, count, static_cast<float>(factor));
+    return scale_by<kType, true>(run, count, factor) || saturates;
+  }
   if constexpr (kType == DType::kBFloat16) {
     if (std::isfinite(static_cast<float>(factor)))
       return scale_by<kType, false>(run, count, factor);

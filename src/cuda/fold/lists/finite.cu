@@ -2,6 +2,7 @@
 
 #include "cuda/fold/lists/list.cuh"
 #include "cuda/runtime/indexer.cuh"
+#include "ops/lists.hpp"
 
 namespace strida::cuda {
 namespace {
@@ -101,7 +102,9 @@ struct Check {
     for (int i = 0; i < kSlots; ++i) {
       auto bits = static_cast<uint8_t>(items[i]);
       if (scale.is_given && i < count && is_finite(bits)) {
-        bits = from_real<uint8_t>(to_real(bits, type) * factor<Float8>(), type);
+        const float product = to_real(bits, type) * factor<Float8>();
+        found = found || (type == DType::kFloat8E4M3 && fabsf(product) > kMostE4M3Product);
+        bits = from_real<uint8_t>(product, type);
         store(first + i * step, bits);
       }
       found = found || !is_finite(bits);
