@@ -37,7 +37,7 @@ class Budget(Counting):
 
 
 FLOATS = "(B?Float16|Float32)"
-PLAIN_FOLDS = r"(Total<Sum, |(Position<)?FloatExtreme<)"
+PLAIN_FOLDS = r"(Total<Addition, |(Position<)?FloatExtreme<)"
 FILTERED = r"SelectInBlocks<unsigned (int|short),.*true|UpdateBest<unsigned (int|short)>"
 STREAMS = {"skips_edges": True, "bytes_in_flight": 64}
 STAGED = {"reads_shared": True, "access_bytes": 2, "trip_bytes": 8}

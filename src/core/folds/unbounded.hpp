@@ -6,6 +6,8 @@
 
 namespace strida {
 
+// Padding would cost a CUDA thread a register for each.
+#pragma pack(push, 4)
 class Unbounded {
  public:
   Unbounded() = default;
@@ -81,5 +83,6 @@ class Unbounded {
   double significand_;  // of a magnitude in [1, 2), unless it is zero, infinite or NaN
   int power_;
 };
+#pragma pack(pop)
 
 }  // namespace strida

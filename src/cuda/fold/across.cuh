@@ -94,6 +94,7 @@ struct ReduceAcross {
         thread_id() >> (plan.parts_are_neighbours ? plan.log_parts : 0) & ((1 << log_packs()) - 1);
     const int member = pack & ((1 << plan.log_team) - 1);
 
+    bool has_marks = false;
     for (int64_t tile = block_id(); tile < tiles(); tile += block_count()) {
       uint64_t chunk = tile;
       uint64_t team = ((plan.tiles_per_chunk.peel(chunk) << log_packs()) + pack) >> plan.log_team;
@@ -110,8 +111,9 @@ struct ReduceAcross {
       const bool has_marked =
           own_part() == 0 &&
           write(row[1] + first_column * plan.column.stride[1], chunk, columns, member);
-      end_tile(reducer, has_marked, [&](int next) { return first_result(tile + next); });
+      has_marks |= end_tile<Reducer>(has_marked);
     }
+    if (has_marks) mend_tiles(reducer, [&](int64_t tile) { return first_result(tile); });
   }
 
   // For a launch of one chunk.

@@ -69,13 +69,27 @@ STRIDA_DEVICE bool write_result(const Joiner& joiner, std::byte* out, State stat
   }
 }
 
-// The barrier at the end of a tile. first(i) is the first result of this tile, or of the next.
+template <class Reducer>
+concept LeavesMarks = requires(Reducer reducer) {
+  reducer.mend(0, 0);
+};
+
+// The barrier at the end of a tile. Returns whether any thread has left a mark.
+template <class Reducer>
+STRIDA_DEVICE bool end_tile(bool has_marked) {
+  if constexpr (LeavesMarks<Reducer>) return sync_block_count(has_marked) != 0;
+  sync_block();
+  return false;
+}
+
+// After a block's last tile, when its registers are free. first(tile) is a tile's first result,
+// or beyond the last tile the number of results.
 template <class Reducer, class First>
-STRIDA_DEVICE void end_tile(const Reducer& reducer, bool has_marked, First first) {
-  if constexpr (requires { reducer.mend(0, 0); }) {
-    if (sync_block_count(has_marked) != 0) reducer.mend(first(0), first(1));
-  } else {
-    sync_block();
+STRIDA_DEVICE void mend_tiles(const Reducer& reducer, First first) {
+  if constexpr (LeavesMarks<Reducer>) {
+    STRIDA_NO_UNROLL
+    for (int64_t tile = block_id(); first(tile) < first(tile + 1); tile += block_count())
+      reducer.mend(first(tile), first(tile + 1));
   }
 }
 

@@ -39,7 +39,7 @@ struct TryAgain {
   static constexpr int kThreads = kFoldThreads;
   enum class Step : uint8_t { kWhole, kChunks, kJoin };
 
-  SecondTry again;
+  SecondTry<> again;
   Split split;
   Step step;
   typename Fold::State* states;
@@ -111,7 +111,7 @@ int64_t second_try_bytes(const ReduceProblem& problem, const Limits& limits) {
 void try_again(const Queue& queue, const ReduceProblem& problem, std::byte* buffer) {
   if (!problem.may_need_second_try()) return;
   with_kernel(problem, [&]<class Kernel>() {
-    Kernel kernel{SecondTry(problem), Split(problem, queue.limits), Kernel::Step::kWhole,
+    Kernel kernel{SecondTry<>(problem), Split(problem, queue.limits), Kernel::Step::kWhole,
                   reinterpret_cast<typename Kernel::Fold::State*>(buffer)};
     const auto run = [&](typename Kernel::Step step) {
       kernel.step = step;

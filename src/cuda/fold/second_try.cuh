@@ -1,5 +1,5 @@
 // The second try of core/folds/folds.hpp. A warp folds a slice, or a chunk of one, element by
-// element. A block that has written whole sums mends its own marks, which saves a launch.
+// element. A block that has written whole plain sums mends its own marks, which saves a launch.
 #pragma once
 
 #include "core/sum_order.hpp"
@@ -32,6 +32,8 @@ class WarpTree {
   uint32_t count_ = 0;
 };
 
+// A plain sum reads x alone, which spares registers.
+template <bool kIsPlain = false>
 struct SecondTry {
   SecondTry() = default;
   explicit SecondTry(const ReduceProblem& problem)
@@ -48,7 +50,7 @@ struct SecondTry {
   template <Tally kTally, class Real>
   STRIDA_DEVICE void mend(int64_t first, int64_t end) const {
     STRIDA_NO_UNROLL
-    for (first += warp_id() * kWarpSize; first < end; first += thread_count())
+    for (first += warp_id() * kWarpSize; first < end; first += tuning::kFoldThreads)
       for_marked<kTally, Real>(first, static_cast<int>(smaller(end - first, kWarpSize)), 0, leaves);
   }
 
@@ -91,7 +93,7 @@ struct SecondTry {
   // The count of the first try stands.
   template <class Fold>
   STRIDA_DEVICE void write(int64_t result, const typename Fold::State& state) const {
-    outputs.write<Fold>(result, state, outputs.count > 1 ? 1 : 0);
+    outputs.template write<Fold>(result, state, outputs.count > 1 ? 1 : 0);
   }
 
   ElementReader read;
@@ -115,7 +117,8 @@ struct SecondTry {
     const Offsets<Operands::kInputs> within = reduced(number);
     STRIDA_UNROLL
     for (int input = 0; input < Operands::kInputs; ++input) at[input] += within[input];
-    return read(at);
+    if constexpr (!kIsPlain) return read(at);
+    return {true, {load_double(read.x + at[Operands::kX], read.x_type), 1}, {}};
   }
 
   // Short slices and land are settled here, by a thread each.
@@ -149,7 +152,7 @@ struct SecondTry {
     Pair<Real> anchors{Real(anchor_of(found.x)), Real(anchor_of(found.y))};
     STRIDA_NO_UNROLL
     for (int round = 1;; ++round) {
-      const auto sums = add_by_halves<Fold>(leaf, anchors, has_nan);
+      const auto sums = sums_of<Fold>(leaf, anchors, has_nan);
       const Pair<Real> better = Fold::better_anchors(anchors, sums, outputs.tolerance);
       if (Fold::kAnchors == 0 || round == kMostAnchorRounds ||
           (better.x == anchors.x && better.y == anchors.y))
@@ -158,38 +161,44 @@ struct SecondTry {
     }
   }
 
-  // A lane takes its elements in bit-reversed order, which makes the fold a tree of pairs.
+  // One sum at a time, which spares registers.
   template <class Fold, class Real>
-  STRIDA_DEVICE typename Fold::Sums add_by_halves(const Leaf& leaf, Pair<Real> anchors,
-                                                  bool& has_nan) const {
+  STRIDA_DEVICE typename Fold::Sums sums_of(const Leaf& leaf, Pair<Real> anchors,
+                                            bool& has_nan) const {
     using Sums = typename Fold::Sums;
-    const auto add = [](Sums a, const Sums& b) {
-      STRIDA_EACH(i, Sums::kSize) a.at[i] = a.at[i] + b.at[i];
-      return a;
-    };
-    const int log_turns = 32 - leading_zeros(static_cast<uint32_t>(leaf.length - 1) / kWarpSize);
-    Pack<Sums, kLogWarpSize> waiting{};
-    Sums sums{};
+    Sums sums{{Real(leaf.length)}};
+    STRIDA_NO_UNROLL
+    for (int which = kIsPlain ? 1 : 0; which < Sums::kSize; ++which) {
+      const Real sum = add_by_halves<Real>(leaf.length, [&](int index) {
+        const Observation next = element(leaf.result, leaf.first + index);
+        has_nan = has_nan || next.is_a_nan();
+        Sums terms = terms_of<Fold>(next, anchors);
+        STRIDA_EACH(i, Sums::kSize) terms.at[0] = i == which ? terms.at[i] : terms.at[0];
+        return terms.at[0];
+      });
+      STRIDA_EACH(i, Sums::kSize) sums.at[i] = i == which ? sum : sums.at[i];
+    }
+    return sums;
+  }
+
+  // A lane takes its terms in bit-reversed order, which makes the fold a tree of pairs.
+  template <class Real, class Term>
+  STRIDA_DEVICE static Real add_by_halves(int length, Term term) {
+    const int log_turns = 32 - leading_zeros(static_cast<uint32_t>(length - 1) / kWarpSize);
+    Pack<Real, kLogWarpSize> waiting{};
+    Real sum{};
     STRIDA_NO_UNROLL
     for (int turn = 0; turn < 1 << log_turns; ++turn) {
       const int index = reverse_bits(turn, log_turns) * kWarpSize + lane_id();
-      STRIDA_EACH(i, Sums::kSize) sums.at[i] = Real(-0.0);
-      if (index < leaf.length) {
-        const Observation next = element(leaf.result, leaf.first + index);
-        has_nan = has_nan || next.is_a_nan();
-        sums = terms_of<Fold>(next, anchors);
-      }
+      sum = index < length ? term(index) : Real(-0.0);
       const int joins = lowest_set_bit(~turn);
       STRIDA_UNROLL
       for (int level = 0; level < kLogWarpSize; ++level) {
-        if (level < joins) sums = add(waiting[level], sums);
-        if (level == joins) waiting[level] = sums;
+        if (level < joins) sum = waiting[level] + sum;
+        waiting[level] = level == joins ? sum : waiting[level];
       }
     }
-    STRIDA_NO_UNROLL
-    for (int distance = kWarpSize / 2; distance > 0; distance /= 2)
-      sums = add(sums, shuffle_xor(sums, distance));
-    return sums;
+    return across_lanes(sum, kWarpSize, [](Real a, Real b) { return a + b; });
   }
 };
 

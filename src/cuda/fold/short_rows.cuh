@@ -43,6 +43,7 @@ struct ReduceShortRows {
   std::byte* out;
 
   STRIDA_DEVICE void operator()() const {
+    bool has_marks = false;
     for (int64_t tile = block_id(); tile < plan.tiles; tile += block_count()) {
       const int64_t first = tile * plan.rows_per_tile;
       const int rows = tile + 1 < plan.tiles ? plan.rows_per_tile : plan.rows_in_last_tile;
@@ -50,9 +51,11 @@ struct ReduceShortRows {
       const auto lead = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(start) % kPackBytes);
       copy_to_shared(start, rows * plan.length, shared_memory<std::byte>(lead));
       sync_block();
-      end_tile(reducer, fold_rows<4>(lead, rows, out + first * plan.out_stride),
-               [&](int next) { return first + next * rows; });
+      has_marks |= end_tile<Reducer>(fold_rows<4>(lead, rows, out + first * plan.out_stride));
     }
+    if (!has_marks) return;
+    const int64_t rows = (plan.tiles - 1) * plan.rows_per_tile + plan.rows_in_last_tile;
+    mend_tiles(reducer, [&](int64_t tile) { return smaller(tile * plan.rows_per_tile, rows); });
   }
 
   STRIDA_DEVICE static void copy_to_shared(const std::byte* from, int count, std::byte* to) {

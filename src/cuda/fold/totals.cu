@@ -28,7 +28,7 @@ struct Total : TotalJoiner<Operation, Accumulator> {
   bool squares;
   Raw padding;
   struct Nothing {};
-  std::conditional_t<kMayOverflow, SecondTry, Nothing> again;
+  std::conditional_t<kMayOverflow, SecondTry<true>, Nothing> again;
 
   STRIDA_DEVICE void mend(int64_t first, int64_t end) const requires kMayOverflow {
     again.template mend<Tally::kSum, WiderThan<Term>>(first, end);
@@ -72,7 +72,7 @@ AnyReducer reducer_of(FoldTypes types, const ReduceProblem* sum) {
         static_cast<typename Elements::Raw>(padding),
         {}};
     if constexpr (decltype(reducer)::kMayOverflow) {
-      if (sum != nullptr && sum->may_need_second_try()) reducer.again = SecondTry(*sum);
+      if (sum != nullptr && sum->may_need_second_try()) reducer.again = SecondTry<true>(*sum);
       reducer.mark = reducer.again.outputs.mark;
     }
     return AnyReducer::of(reducer);

@@ -64,6 +64,7 @@ void reduce(const ReduceProblem& problem, Job& job) {
     return;
   }
   const Queue& queue = job.queue;
+  // The first try returns whether it has mended its own marks.
   const auto fold = [&](PassBuffers::Sizes sizes, auto first_try) {
     sizes.include({{second_try_bytes(problem, queue.limits), 0}});
     reserve_and_run(job, sizes, [&](PassBuffers buffers) {
@@ -71,8 +72,10 @@ void reduce(const ReduceProblem& problem, Job& job) {
     });
   };
   if (is_staged(problem)) {
-    return fold(staged_buffer_sizes(problem, queue.limits),
-                [&](PassBuffers buffers) { return run_staged(queue, problem, buffers); });
+    return fold(staged_buffer_sizes(problem, queue.limits), [&](PassBuffers buffers) {
+      run_staged(queue, problem, buffers);
+      return false;
+    });
   }
   const AnyReducer reducer = reducer_of(problem);
   const Slices slices{problem.x, problem.outs[0], problem.kept, without_positions(problem.reduced)};

@@ -3,7 +3,7 @@
 
 namespace strida::cuda::staged {
 
-template void fold_tiles<Mixed<double>, double>(const Queue&, const Plan&, const SecondTry&);
+template void fold_tiles<Mixed<double>, double>(const Queue&, const Plan&);
 template void join_chunks<Mixed<double>>(const Queue&, const Recipe&, int64_t, int64_t, PassBuffers,
                                          const int32_t*);
 

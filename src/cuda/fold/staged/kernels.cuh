@@ -14,10 +14,9 @@ struct FoldStaged {
   static constexpr bool kIsMixed = std::is_same_v<Family, Mixed<Real>>;
   static constexpr int kThreads = kFoldThreads;
   static constexpr int kBlocksPerSm =
-      kIsMixed || sizeof(Real) == 4 ? tuning::kFoldUsualBlocksPerSm : tuning::kFoldHeavyBlocksPerSm;
+      kIsMixed ? tuning::kFoldUsualBlocksPerSm : tuning::kFoldHeavyBlocksPerSm;
 
   Plan plan;
-  SecondTry again;
 
   STRIDA_DEVICE void operator()() const {
     const Tiling& tiling = plan.tiling;
@@ -41,14 +40,8 @@ struct FoldStaged {
       }
       chunk = tile = kept_tile;
       column = static_cast<int64_t>(tiling.tiles_per_chunk.peel(chunk));
-      const bool has_marks = tiling.leaves.join<Family>(
-          plan.recipe, 1 << tiling.log_results, chunk,
-          [&](int place) { return tiling.results_at(column, place).first; });
-      if constexpr (kIsMixed) {
-        if (has_marks)
-          again.mend<Tally::kWeightedSum, WiderThan<Real>>(tiling.first_result(tile),
-                                                           tiling.first_result(tile + 1));
-      }
+      tiling.leaves.join<Family>(plan.recipe, 1 << tiling.log_results, chunk,
+                                 [&](int place) { return tiling.results_at(column, place).first; });
     }
   }
 };
@@ -89,8 +82,8 @@ struct JoinStaged {
 };
 
 template <class Family, class Real>
-void fold_tiles(const Queue& queue, const Plan& plan, const SecondTry& again) {
-  launch(queue, FoldStaged<Family, Real>{plan, again}, plan.tiling.tiles,
+void fold_tiles(const Queue& queue, const Plan& plan) {
+  launch(queue, FoldStaged<Family, Real>{plan}, plan.tiling.tiles,
          plan.tiling.staged_bytes + kTurnBytes + kPackBytes);
 }
 

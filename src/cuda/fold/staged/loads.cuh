@@ -140,7 +140,8 @@ class Loader {
         if ((share_.present & served) != 0) {
           const auto value = static_cast<Real>(load_double(start + place.offset, input_.type));
           std::byte* cells = share_.address_of(turn, input_.area);
-          if (input_.is_mask ? value == 0 : is_nan(value)) found |= served;
+          // Only doubles hold a y, whose NaNs matter.
+          if (sizeof(Real) == 8 && !input_.is_mask ? is_nan(value) : value == 0) found |= served;
           if (repeats) store(cells, make_pack<kItems>([&](int) { return value; }));
           if (!repeats) store(cells + item * sizeof(Real), value);
         }

@@ -9,7 +9,6 @@
 // adjacent pairs over the turns.
 #pragma once
 
-#include "cuda/fold/second_try.cuh"
 #include "cuda/fold/staged/states.cuh"
 
 namespace strida::cuda::staged {
@@ -63,12 +62,6 @@ struct Tiling {
     return {step < row_length && result < results ? result : -1, row_length - step};
   }
 
-  // Of a column of tiles, or of the one after the last.
-  STRIDA_DEVICE int64_t first_result(int64_t column) const {
-    const int64_t first = results_at(column, 0).first;
-    return first < 0 ? results : first;
-  }
-
   bool is_along;
   int log_turns;
   int log_packs;
@@ -109,8 +102,8 @@ struct Plan {
   Input inputs[Operands::kInputs];  // x comes last
 };
 
-// Real is float or double: the type in which elements are staged. Only Mixed uses `again`.
+// Real is float or double: the type in which elements are staged.
 template <class Family, class Real>
-void fold_tiles(const Queue& queue, const Plan& plan, const SecondTry& again);
+void fold_tiles(const Queue& queue, const Plan& plan);
 
 }  // namespace strida::cuda::staged

@@ -173,10 +173,10 @@ Method method_of(const ReduceProblem& problem) {
 }
 
 template <class Family, class Real>
-void run(const Queue& queue, Plan& plan, const SecondTry& again, PassBuffers buffers) {
+void run(const Queue& queue, Plan& plan, PassBuffers buffers) {
   ChunkSink& sink = plan.tiling.leaves.sink;
   sink.buffer = buffers.first;
-  fold_tiles<Family, Real>(queue, plan, again);
+  fold_tiles<Family, Real>(queue, plan);
   join_chunks<Family>(queue, plan.recipe, plan.tiling.results, sink.chunks, buffers, nullptr);
 }
 
@@ -229,19 +229,17 @@ PassBuffers::Sizes staged_buffer_sizes(const PositionProblem& problem, const Lim
   return staged::sizes_for(problem, limits, Fold::kMax);
 }
 
-bool run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers) {
+void run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers) {
   const bool keeps_integers = !is_float(problem.input) && !is_float(problem.accumulator);
   staged::Plan plan = staged::plan_of(problem, queue.limits, keeps_integers, problem.is_weighted());
-  const SecondTry again(problem);
   plan.recipe = {
       .method = staged::method_of(problem),
       .squares = problem.fold == Fold::kSumSquares,
       .elements = problem.count,
       .key = staged::key_of_cells(problem.fold, problem.input, staged::cell_type(problem)),
       .empty = problem.empty,
-      .outputs = again.outputs};
-  staged::runner_of(problem)(queue, plan, again, buffers);
-  return !is_spread(problem.fold) && plan.tiling.leaves.sink.chunks == 1;
+      .outputs = Outputs(problem)};
+  staged::runner_of(problem)(queue, plan, buffers);
 }
 
 void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers buffers) {
@@ -260,7 +258,7 @@ void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers 
   };
   plan.positions = {Indexer<1>(strides_of<1>(problem.reduced)), problem.reduced.inner().stride[1],
                     is_float(problem.input), key_of(HUGE_VAL) + 1, key_of(0)};
-  staged::runner_of_mixed(cell)(queue, plan, {}, buffers);
+  staged::runner_of_mixed(cell)(queue, plan, buffers);
 }
 
 }  // namespace strida::cuda

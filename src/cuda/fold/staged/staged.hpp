@@ -11,8 +11,7 @@ namespace strida::cuda {
 PassBuffers::Sizes staged_buffer_sizes(const ReduceProblem& problem, const Limits& limits);
 PassBuffers::Sizes staged_buffer_sizes(const PositionProblem& problem, const Limits& limits);
 
-// Returns whether the blocks have mended their own marks.
-bool run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers);
+void run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers);
 void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers buffers);
 
 }  // namespace strida::cuda

@@ -3,7 +3,7 @@
 //
 //   State
 //   combine(recipe, a, b)          two states as one
-//   write(recipe, result, state)   returns whether it left a doubt_mark
+//   write(recipe, result, state)   the results, or a doubt_mark
 #pragma once
 
 #include "cuda/fold/fold.hpp"
@@ -115,7 +115,7 @@ struct Mixed {
     __builtin_unreachable();
   }
 
-  STRIDA_DEVICE static bool write(const Recipe& recipe, uint64_t result, State state) {
+  STRIDA_DEVICE static void write(const Recipe& recipe, uint64_t result, State state) {
     const Outputs& outputs = recipe.outputs;
     std::byte* out = outputs.address(result);
     const auto counted = state.as<Counted>();
@@ -125,17 +125,15 @@ struct Mixed {
       uint64_t bits = recipe.method == Method::kCount ? counted.count : counted.value;
       if (picks)
         bits = recipe.method == Method::kPosition ? counted.position : bits ^ recipe.key.flip;
-      store_bits(out, outputs.type, is_empty ? recipe.empty : bits);
-      return false;
+      return store_bits(out, outputs.type, is_empty ? recipe.empty : bits);
     }
     const auto [weight, sum] = state.as<Totals<Real>>().sums;
     if (recipe.method == Method::kWeightedSum
             ? outputs.mark_if_in_doubt<Sum<double, true>>(out, {weight, sum})
             : outputs.mark_if_in_doubt<Sum<double, false>>(out, {weight, sum})) {
-      return true;
+      return;
     }
     store_float(out, finish(recipe, state), outputs.type);
-    return false;
   }
 
  private:
@@ -183,10 +181,10 @@ struct Tallied {
     return Fold::combine(a, b);
   }
 
-  STRIDA_DEVICE static bool write(const Recipe& recipe, uint64_t result, const State& state) {
+  STRIDA_DEVICE static void write(const Recipe& recipe, uint64_t result, const State& state) {
     const Outputs& outputs = recipe.outputs;
     outputs.write<Fold>(result, state);
-    return outputs.mark_if_in_doubt<Fold>(outputs.address(result, outputs.count - 1), state);
+    outputs.mark_if_in_doubt<Fold>(outputs.address(result, outputs.count - 1), state);
   }
 };
 
@@ -194,11 +192,10 @@ struct Tallied {
 struct ChunkSink {
   // A result of one chunk is written instead.
   template <class Family>
-  STRIDA_DEVICE bool put(const Recipe& recipe, int64_t result, int64_t chunk,
+  STRIDA_DEVICE void put(const Recipe& recipe, int64_t result, int64_t chunk,
                          const typename Family::State& state) const {
     if (chunks == 1) return Family::write(recipe, result, state);
     reinterpret_cast<typename Family::State*>(buffer)[result * chunks + chunk] = state;
-    return false;
   }
 
   int64_t chunks;
@@ -209,10 +206,9 @@ struct ChunkSink {
 // core/sum_order.hpp.
 struct RunJoin {
   // The whole block calls this, with a run of the same chunk for each of `runs` results at the
-  // start of shared memory. result_of(run) is negative for a result that does not exist. Returns
-  // whether the block left a mark.
+  // start of shared memory. result_of(run) is negative for a result that does not exist.
   template <class Family, class ResultOf>
-  STRIDA_DEVICE bool join(const Recipe& recipe, int runs, int64_t chunk, ResultOf result_of) const {
+  STRIDA_DEVICE void join(const Recipe& recipe, int runs, int64_t chunk, ResultOf result_of) const {
     auto* table = shared_memory<typename Family::State>();
     const auto length = static_cast<int>(smaller(states - (chunk << log_run), 1 << log_run));
     sync_block();
@@ -226,13 +222,12 @@ struct RunJoin {
       }
       sync_block();
     }
-    bool has_marked = false;
     STRIDA_NO_UNROLL
     for (int run = thread_id(); run < runs; run += kFoldThreads) {
       const int64_t result = result_of(run);
-      if (result >= 0) has_marked |= sink.put<Family>(recipe, result, chunk, table[run << log_run]);
+      if (result >= 0) sink.put<Family>(recipe, result, chunk, table[run << log_run]);
     }
-    return sync_block_count(has_marked) != 0;
+    sync_block();
   }
 
   int64_t states;  // of one result

@@ -39,8 +39,6 @@ STRIDA_DEVICE void leave_tallies(const Share<Real>& share, const Plan& plan) {
 
   Pair<Pack<Real>> anchors{anchors_in(share, 0), {}};
   if constexpr (Fold::kAnchors == 2) anchors.y = anchors_in(share, plan.second_area);
-  typename Share<Real>::Cells counts{};
-  if constexpr (!Fold::kIsWeighted) counts = share.counts();
   Pack<Sums, kItems> sums;
   STRIDA_NO_UNROLL
   for (int round = 1;; ++round) {
@@ -59,6 +57,8 @@ STRIDA_DEVICE void leave_tallies(const Share<Real>& share, const Plan& plan) {
             return make_pack<kAdded>([&](int sum) { return terms.at[kFirst + sum]; });
           });
         });
+    typename Share<Real>::Cells counts{};
+    if constexpr (!Fold::kIsWeighted) counts = share.counts();
     bool has_moved = false;
     STRIDA_UNROLL
     for (int i = 0; i < kItems; ++i) {
