@@ -1,5 +1,5 @@
 // The C entry points of group_reduce.
-#include "ops/group_reduce.hpp"
+#include "ops/folds/group_reduce.hpp"
 #include "api/serve.hpp"
 
 namespace strida {

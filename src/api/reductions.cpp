@@ -1,7 +1,7 @@
 // The C entry points of the reductions.
 #include "api/serve.hpp"
 #include "ops/complex.hpp"
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 
 namespace strida {
 namespace {

@@ -1,8 +1,8 @@
 // Complex numbers are added part by part, so a back end only ever adds real ones.
 #pragma once
 
+#include "ops/folds/reduce.hpp"
 #include "ops/mesh.hpp"
-#include "ops/reduce.hpp"
 
 namespace strida {
 

@@ -1,6 +1,6 @@
 // Reductions that leave elements out or weigh them, and count.
-#include "conformance/harness/complex_cases.hpp"
-#include "conformance/harness/reduce_cases.hpp"
+#include "conformance/cases/complex_cases.hpp"
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

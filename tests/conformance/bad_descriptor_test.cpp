@@ -2,11 +2,11 @@
 
 #include <functional>
 
+#include "conformance/cases/group_reduce_cases.hpp"
 #include "conformance/cases/quantile_cases.hpp"
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/cases/select_cases.hpp"
 #include "conformance/cases/token_cases.hpp"
-#include "conformance/harness/group_reduce_cases.hpp"
-#include "conformance/harness/reduce_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

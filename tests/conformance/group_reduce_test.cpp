@@ -1,6 +1,6 @@
-#include "conformance/harness/complex_cases.hpp"
-#include "conformance/harness/group_reduce_cases.hpp"
-#include "conformance/harness/reduce_cases.hpp"
+#include "conformance/cases/complex_cases.hpp"
+#include "conformance/cases/group_reduce_cases.hpp"
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

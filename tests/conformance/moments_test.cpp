@@ -1,8 +1,8 @@
 // The spreads against their contract. absent_test.cpp compares their bits in more shapes.
 #include <numeric>
 
-#include "conformance/harness/group_reduce_cases.hpp"
-#include "conformance/harness/reduce_cases.hpp"
+#include "conformance/cases/group_reduce_cases.hpp"
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

@@ -1,6 +1,6 @@
 // Sums and means whose results fit, though a partial result does not.
-#include "conformance/harness/group_reduce_cases.hpp"
-#include "conformance/harness/reduce_cases.hpp"
+#include "conformance/cases/group_reduce_cases.hpp"
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

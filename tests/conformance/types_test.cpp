@@ -1,5 +1,5 @@
 // The 8-bit floats, complex sums, narrower values and abs_max, against values that are written out.
-#include "conformance/harness/complex_cases.hpp"
+#include "conformance/cases/complex_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

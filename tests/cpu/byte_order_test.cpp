@@ -1,5 +1,5 @@
 // Inputs whose bytes are in the other order.
-#include "conformance/harness/reduce_cases.hpp"
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/suite.hpp"
 
 namespace conformance {

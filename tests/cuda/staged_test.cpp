@@ -1,7 +1,7 @@
 // The paths of the staged folds and of group_reduce that generated cases seldom take, and their
 // launches.
-#include "conformance/harness/group_reduce_cases.hpp"
-#include "conformance/harness/reduce_cases.hpp"
+#include "conformance/cases/group_reduce_cases.hpp"
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/suite.hpp"
 #include "launches.hpp"
 

@@ -24,7 +24,7 @@ def test_the_source_keeps_its_layers():
     ("path", "text", "complaint"),
     [
         ("core/view.hpp", '#include "ops/checks.hpp"', "does not lie below"),
-        ("ops/reduce.cpp", '#include "cpu/runtime/team.hpp"', "does not lie below"),
+        ("ops/folds/reduce.cpp", '#include "cpu/runtime/team.hpp"', "does not lie below"),
         ("cpu/fold/fold.cpp", '#include "cpu/topk/task.hpp"', "does not lie below"),
         ("cuda/mesh/add.cu", '#include "cuda/operators/operators.hpp"', "does not lie below"),
         ("cpu/operators/mesh.cpp", '#include "cuda/runtime/queue.hpp"', "other back end"),

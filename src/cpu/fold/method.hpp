@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cpu/fold/kernels/tallies.hpp"
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 
 namespace strida::cpu {
 

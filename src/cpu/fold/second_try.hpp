@@ -4,8 +4,8 @@
 #include <cfenv>
 #include <span>
 
-#include "ops/reduce.hpp"
-#include "ops/second_try.hpp"
+#include "ops/folds/reduce.hpp"
+#include "ops/folds/second_try.hpp"
 
 namespace strida::cpu {
 

@@ -1,5 +1,5 @@
 // group_reduce: one engine, and the report of a bad label.
-#include "ops/group_reduce.hpp"
+#include "ops/folds/group_reduce.hpp"
 #include "cpu/fold/groups/groups.hpp"
 #include "cpu/operators/operators.hpp"
 

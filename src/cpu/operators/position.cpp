@@ -8,7 +8,7 @@
 #include "cpu/topk/batches.hpp"
 #include "cpu/topk/scattered.hpp"
 #include "cpu/topk/tuning.hpp"
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 
 namespace strida::cpu {
 namespace {

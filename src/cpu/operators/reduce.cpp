@@ -1,5 +1,5 @@
 // Every reduction that gives a value: one fold, or for an extreme of bools a search.
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 #include "cpu/bools/search.hpp"
 #include "cpu/fold/fold.hpp"
 #include "cpu/operators/operators.hpp"

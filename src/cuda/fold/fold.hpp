@@ -7,7 +7,7 @@
 #include "core/axes.hpp"
 #include "core/workspace.hpp"
 #include "cuda/runtime/queue.hpp"
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 
 namespace strida::cuda {
 

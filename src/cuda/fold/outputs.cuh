@@ -5,7 +5,7 @@
 
 #include "cuda/fold/elements.cuh"
 #include "cuda/runtime/indexer.cuh"
-#include "ops/second_try.hpp"
+#include "ops/folds/second_try.hpp"
 
 namespace strida::cuda {
 

@@ -4,7 +4,7 @@
 
 #include "core/sum_order.hpp"
 #include "cuda/fold/outputs.cuh"
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 
 namespace strida::cuda {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cuda/fold/elements.cuh"
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 
 namespace strida::cuda {
 

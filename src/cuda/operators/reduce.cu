@@ -3,7 +3,7 @@
 #include "cuda/fold/fold.hpp"
 #include "cuda/fold/staged/staged.hpp"
 #include "cuda/operators/operators.hpp"
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 
 namespace strida::cuda {
 namespace {

@@ -1,6 +1,6 @@
 #include "cpu/fold/groups/second_try.hpp"
 
-#include "ops/second_try.hpp"
+#include "ops/folds/second_try.hpp"
 
 namespace strida::cpu {
 namespace {

@@ -1,4 +1,5 @@
-// Folds labelled rows into tables of totals, in the order of ops/group_reduce.hpp, on one thread.
+// Folds labelled rows into tables of totals, in the order of ops/folds/group_reduce.hpp, on one
+// thread.
 #pragma once
 
 #include <atomic>
@@ -6,7 +7,7 @@
 #include "cpu/fold/kernels/groups.hpp"
 #include "cpu/fold/results.hpp"
 #include "cpu/runtime/team.hpp"
-#include "ops/group_reduce.hpp"
+#include "ops/folds/group_reduce.hpp"
 
 namespace strida::cpu {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/ordered_key.hpp"
-#include "ops/reduce_types.hpp"
+#include "ops/folds/reduce_types.hpp"
 
 namespace strida::cpu {
 

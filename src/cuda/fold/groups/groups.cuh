@@ -1,12 +1,13 @@
 // The engine of group_reduce. A stable sort of the labels brings each group's members together, in
-// the order of their positions. Those in one segment of ops/group_reduce.hpp are a "run", which one
-// thread folds for one result. Its block joins neighbouring segments, and later launches the rest.
+// the order of their positions. Those in one segment of ops/folds/group_reduce.hpp are a "run",
+// which one thread folds for one result. Its block joins neighbouring segments, and later launches
+// the rest.
 #pragma once
 
 #include "cuda/fold/fold.hpp"
 #include "cuda/runtime/fault_record.hpp"
 #include "cuda/sort/sort.cuh"
-#include "ops/group_reduce.hpp"
+#include "ops/folds/group_reduce.hpp"
 
 namespace strida::cuda {
 

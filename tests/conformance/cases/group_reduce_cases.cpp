@@ -1,12 +1,12 @@
-#include "conformance/harness/group_reduce_cases.hpp"
+#include "conformance/cases/group_reduce_cases.hpp"
 
 #include <algorithm>
 #include <utility>
 
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/harness/any_case.hpp"
 #include "conformance/harness/dice.hpp"
 #include "conformance/harness/generate.hpp"
-#include "conformance/harness/reduce_cases.hpp"
 
 namespace conformance {
 

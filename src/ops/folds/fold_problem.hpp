@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ops/checks.hpp"
-#include "ops/reduce_types.hpp"
+#include "ops/folds/reduce_types.hpp"
 
 namespace strida {
 

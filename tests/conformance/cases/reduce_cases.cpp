@@ -1,4 +1,4 @@
-#include "conformance/harness/reduce_cases.hpp"
+#include "conformance/cases/reduce_cases.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "ops/group_reduce.hpp"
+#include "ops/folds/group_reduce.hpp"
 
 #include "ops/complex.hpp"
 

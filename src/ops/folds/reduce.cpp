@@ -1,4 +1,4 @@
-#include "ops/reduce.hpp"
+#include "ops/folds/reduce.hpp"
 
 #include <cstdlib>
 #include <utility>

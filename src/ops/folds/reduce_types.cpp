@@ -1,4 +1,4 @@
-#include "ops/reduce_types.hpp"
+#include "ops/folds/reduce_types.hpp"
 
 #include "ops/checks.hpp"
 

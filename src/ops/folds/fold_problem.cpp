@@ -1,4 +1,4 @@
-#include "ops/fold_problem.hpp"
+#include "ops/folds/fold_problem.hpp"
 
 #include <algorithm>
 #include <bit>

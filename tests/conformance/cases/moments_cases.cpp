@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "conformance/cases/reduce_cases.hpp"
 #include "conformance/harness/any_case.hpp"
 #include "conformance/harness/dice.hpp"
 #include "conformance/harness/generate.hpp"
-#include "conformance/harness/reduce_cases.hpp"
 
 namespace conformance {
 

@@ -1,4 +1,4 @@
-#include "conformance/harness/complex_cases.hpp"
+#include "conformance/cases/complex_cases.hpp"
 
 #include "conformance/harness/dice.hpp"
 #include "conformance/harness/generate.hpp"

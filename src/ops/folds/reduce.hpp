@@ -1,7 +1,7 @@
 // The reductions of axes: their shapes, and the normal form that the back ends take.
 #pragma once
 
-#include "ops/fold_problem.hpp"
+#include "ops/folds/fold_problem.hpp"
 
 namespace strida {
 

@@ -15,7 +15,7 @@
 #include <bit>
 
 #include "ops/bad_index.hpp"
-#include "ops/fold_problem.hpp"
+#include "ops/folds/fold_problem.hpp"
 
 namespace strida {
 

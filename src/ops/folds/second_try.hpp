@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/folds/unbounded.hpp"
-#include "ops/fold_problem.hpp"
+#include "ops/folds/fold_problem.hpp"
 
 namespace strida {
 
