@@ -113,10 +113,11 @@ HWY_FLATTEN bool along(const TallyPiece& piece, std::byte* states) {
   const int64_t fetched_per_group = (bytes + groups - 1) >> log_groups;
   const std::byte* elements_end = elements.first + (rows - 1) * elements.row_stride + bytes;
 
-  const auto fold_row = [&](const std::byte* row, const std::byte* row_second,
+  const auto fold_row = [&](auto guard, const std::byte* row, const std::byte* row_second,
                             const Pair<V>& anchors, Sums& total) HWY_ATTR {
     Sums last;
-    terms(Terms::widened(load_part(Input(), row + whole * kBytes<Input>, tail, elements_end)),
+    terms(guard,
+          Terms::widened(load_part(Input(), row + whole * kBytes<Input>, tail, elements_end)),
           Terms::kHasSecond ? load_part(D(), row_second + whole * second_step, tail) : anchors.y,
           anchors, last);
     STRIDA_EACH(i, Sums::kSize)
@@ -139,8 +140,8 @@ HWY_FLATTEN bool along(const TallyPiece& piece, std::byte* states) {
           prefetch(from, static_cast<int64_t>(second_lead));
           other = load_vector(D(), from);
         }
-        terms(Terms::widened(load_vector(Input(), first + part * groups * kBytes<Input>)), other,
-              anchors, sums);
+        terms(guard, Terms::widened(load_vector(Input(), first + part * groups * kBytes<Input>)),
+              other, anchors, sums);
       });
       int level = 0;
       for (; (turn >> level & 1) != 0; ++level) Terms::add(total, waiting[level]);
@@ -163,7 +164,9 @@ HWY_FLATTEN bool along(const TallyPiece& piece, std::byte* states) {
         anchors.y[i] = strida::anchor_of(found.y);
       }
       Sums sums{};
-      fold_row(row.x, row.second, {hn::Set(D(), anchors.x[i]), hn::Set(D(), anchors.y[i])}, sums);
+      const Pair<V> own{hn::Set(D(), anchors.x[i]), hn::Set(D(), anchors.y[i])};
+      Terms::with_guard_for(
+          own, [&](auto guard) HWY_ATTR { fold_row(guard, row.x, row.second, own, sums); });
       STRIDA_EACH(sum, Sums::kSize) by_row[sum][i] = sums.at[sum];
     }
     Sums sums;
@@ -251,11 +254,14 @@ HWY_FLATTEN bool across(const TallyPiece& piece, std::byte* pending, std::byte* 
           if (HWY_UNLIKELY(lacks_anchors)) find_anchors(terms, band, count, found);
           anchors = {found[0], found[Terms::kAnchors - 1]};
         }
-        add_up_to_eight<Terms>(count, sums, [&](int row, Sums& own) HWY_ATTR {
-          prefetch_to_level_2(first + row * stride, ahead);
-          terms(Terms::widened(load_vector(Input(), first + row * stride)),
+        Terms::with_guard_for(anchors, [&](auto guard) HWY_ATTR {
+          add_up_to_eight<Terms>(count, sums, [&](int row, Sums& own) HWY_ATTR {
+            prefetch_to_level_2(first + row * stride, ahead);
+            terms(
+                guard, Terms::widened(load_vector(Input(), first + row * stride)),
                 Terms::kHasSecond ? load_vector(D(), band.second + row * second_stride) : anchors.y,
                 anchors, own);
+          });
         });
         if (Terms::kAnchors == 0 || lacks_anchors) break;
         // The deviation of a present element from NaN is NaN, whatever it weighs.

@@ -93,12 +93,25 @@ class TallyTerms {
     return kAnchors == 2 ? hn::And(of_x_(x), of_y_(second)) : of_x_(x);
   }
 
-  HWY_INLINE void operator()(V x, V second, const Pair<V>& anchors, Sums& sums) const {
+  // Calls add(whether a square may vanish, as a type). No deviation from a moderate anchor is small
+  // enough, so the usual float64 variance goes without the guard.
+  template <class Add>
+  static HWY_INLINE void with_guard_for(const Pair<V>& anchors, Add add) {
+    if constexpr (kTally == Tally::kMoments && std::is_same_v<In, double>) {
+      if (hn::AllFalse(D(), hn::Abs(anchors.x) < constant<V>(0x1p-400)))
+        return add(std::false_type());
+    }
+    add(std::is_same<In, double>());
+  }
+
+  template <class MayVanish>
+  HWY_INLINE void operator()(MayVanish /*guard*/, V x, V second, const Pair<V>& anchors,
+                             Sums& sums) const {
     const auto present = is_present(x, second);
     const V weight = hn::IfThenElseZero(present, Fold::kIsWeighted ? second : constant<V>(1));
     const Pair<V> values{hn::IfThenElseZero(present, kAnchors > 0 ? x - anchors.x : x),
                          hn::IfThenElseZero(present, second - anchors.y)};
-    assign(sums, Fold::template terms<std::is_same_v<In, double>>(weight, values));
+    assign(sums, Fold::template terms<MayVanish::value>(weight, values));
   }
 
   // Stores a state for each lane. Returns whether one of the first `count` has better anchors.
