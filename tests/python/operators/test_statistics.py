@@ -65,6 +65,9 @@ def test_weights(backend, call, dtype, is_mean):
     x, axis, where, skipna = call
     weights = (np.abs(random_array(where.shape, np.float64)) + 0.25).astype(dtype)
     weights = np.where(where, weights, np.array(NAN, dtype))  # An absent weight counts for nothing.
+    weights = weights.reshape((1,) * (x.ndim - where.ndim) + where.shape)
+    if x.ndim == 1:  # A vector runs along the axis, and needs its length.
+        weights = np.broadcast_to(weights, x.shape).copy()
     options = {"where": backend.put(where), "weights": backend.put(weights), "skipna": skipna}
     result = backend.get((strida.mean if is_mean else strida.sum)(backend.put(x), axis, **options))
     expected = by_slices(
@@ -227,8 +230,9 @@ def test_neither_x_nor_a_mask_is_copied():
         ("sum", {"where": np.ones(3, np.uint8)}, TypeError, "where"),
         ("sum", {"where": np.ones(2, bool)}, ValueError, "where"),
         ("sum", {"where": np.ones((1, 2, 3), bool)}, ValueError, "where"),
-        ("mean", {"weights": np.ones(3, np.int32)}, TypeError, "weights"),
-        ("mean", {"weights": np.ones(2)}, ValueError, "weights"),
+        ("mean", {"weights": np.ones(2, np.complex64)}, TypeError, "weights"),
+        ("mean", {"weights": np.ones(3)}, ValueError, "weights"),
+        ("mean", {"weights": np.ones((1, 2))}, ValueError, "weights"),
         ("var", {"ddof": -1}, ValueError, "ddof"),
         ("var", {"ddof": NAN}, ValueError, "ddof"),
         ("std", {"ddof": "1"}, TypeError, "ddof"),
@@ -240,7 +244,7 @@ def test_neither_x_nor_a_mask_is_copied():
         ("group_reduce", {"labels": [[0, 0]], "size": 1}, ValueError, "labels"),
         ("group_reduce", {"labels": [0.0, 0.0], "size": 1}, TypeError, "labels"),
         ("group_reduce", {"labels": [0, 0], "size": -1}, ValueError, "size"),
-        ("group_reduce", {"labels": [0, 0], "size": 1, "op": "var"}, ValueError, "op"),
+        ("group_reduce", {"labels": [0, 0], "size": 1, "op": "prod"}, ValueError, "op"),
     ],
 )
 def test_a_refused_call_writes_nothing(op, options, error, words):
