@@ -58,9 +58,10 @@ BUDGETS = [
     Budget(rf"ReduceShortRows<{PLAIN_FOLDS}Float32", 72, loops=5, **STAGED),
     Budget(rf"ReduceShortRows<{PLAIN_FOLDS}B?Float16", 80, loops=3, **STAGED),
     # Staged folds load float32 and both 16-bit floats, and then fold from shared memory.
-    Budget(r"FoldStaged<float>", loops=3, access_bytes=8, **STREAMS),
-    Budget(r"FoldStaged<float>", 48, loops=6, reads_shared=True),
-    Budget(r"FoldGroups", access_bytes=4, bytes_in_flight=64),
+    Budget(r"FoldStaged<.*, float>", loops=3, access_bytes=8, **STREAMS),
+    Budget(r"FoldStaged<Mixed<float>", 48, loops=4, reads_shared=True),
+    Budget(r"FoldStaged<Tallied.*, float>", 48, loops=3, reads_shared=True),
+    Budget(r"FoldGroups<Mixed", access_bytes=4, bytes_in_flight=64),
     Budget(r"SquareLeaves<Squares<", **STREAMS),
     Budget(r"CheckDense|CheckFew", loops=4, trip_bytes=256, bytes_in_flight=128),
     # Selection. Floats have a loop for each direction, and integers one for both.

@@ -94,7 +94,7 @@ struct ReduceAcross {
         thread_id() >> (plan.parts_are_neighbours ? plan.log_parts : 0) & ((1 << log_packs()) - 1);
     const int member = pack & ((1 << plan.log_team) - 1);
 
-    bool has_marks = false;
+    bool has_marked = false;
     for (int64_t tile = block_id(); tile < tiles(); tile += block_count()) {
       uint64_t chunk = tile;
       uint64_t team = ((plan.tiles_per_chunk.peel(chunk) << log_packs()) + pack) >> plan.log_team;
@@ -108,12 +108,11 @@ struct ReduceAcross {
       join(shared_memory<Shared>()->states, HasAnchor<Reducer> ? plan.log_parts_in_leaf : 0,
            plan.log_parts, [&](State a, State b) { return reducer.combine(a, b); });
       sync_warp();
-      const bool has_marked =
-          own_part() == 0 &&
-          write(row[1] + first_column * plan.column.stride[1], chunk, columns, member);
-      has_marks |= end_tile<Reducer>(has_marked);
+      has_marked |= own_part() == 0 &&
+                    write(row[1] + first_column * plan.column.stride[1], chunk, columns, member);
+      sync_block();
     }
-    if (has_marks) mend_tiles(reducer, [&](int64_t tile) { return first_result(tile); });
+    mend_tiles(reducer, has_marked, [&](int64_t tile) { return first_result(tile); });
   }
 
   // For a launch of one chunk.

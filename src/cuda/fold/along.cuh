@@ -52,17 +52,17 @@ struct ReduceAlong {
 
   STRIDA_DEVICE void operator()() const {
     if (is_called_off(reducer)) return;
-    bool has_marks = false;
+    bool has_marked = false;
     for (int64_t first_chunk = block_id() * plan.chunks_per_tile; first_chunk < plan.all_chunks;
          first_chunk += block_count() * plan.chunks_per_tile) {
       const auto chunks =
           static_cast<int>(smaller(plan.all_chunks - first_chunk, plan.chunks_per_tile));
       fold_leaves(first_chunk, chunks * plan.leaves_per_chunk.value());
       sync_block();
-      has_marks |= end_tile<Reducer>(join_leaves(first_chunk, chunks));
+      has_marked |= join_leaves(first_chunk, chunks);
+      sync_block();
     }
-    if (!has_marks) return;
-    mend_tiles(reducer,
+    mend_tiles(reducer, has_marked,
                [&](int64_t tile) { return smaller(tile * plan.chunks_per_tile, plan.all_chunks); });
   }
 

@@ -11,7 +11,7 @@
 //     State            of any size
 //     identity()       a state that changes no other
 //     combine(a, b)    two states as one; a's elements come first
-//     write(out, s)    the result. It may return true instead, for a doubt_mark
+//     write(out, s)    the result. It may return whether that can be a doubt_mark
 //
 // If it is not ordered, it also has neutral(), a term that changes no other, and sum_of(pack), the
 // sum of a Packed's terms. A leaf's state is the sum of its terms, except in these two kinds:
@@ -69,24 +69,12 @@ STRIDA_DEVICE bool write_result(const Joiner& joiner, std::byte* out, State stat
   }
 }
 
-template <class Reducer>
-concept LeavesMarks = requires(Reducer reducer) {
-  reducer.mend(0, 0);
-};
-
-// The barrier at the end of a tile. Returns whether any thread has left a mark.
-template <class Reducer>
-STRIDA_DEVICE bool end_tile(bool has_marked) {
-  if constexpr (LeavesMarks<Reducer>) return sync_block_count(has_marked) != 0;
-  sync_block();
-  return false;
-}
-
 // After a block's last tile, when its registers are free. first(tile) is a tile's first result,
 // or beyond the last tile the number of results.
 template <class Reducer, class First>
-STRIDA_DEVICE void mend_tiles(const Reducer& reducer, First first) {
-  if constexpr (LeavesMarks<Reducer>) {
+STRIDA_DEVICE void mend_tiles(const Reducer& reducer, bool has_marked, First first) {
+  if constexpr (requires { reducer.mend(0, 0); }) {
+    if (sync_block_count(has_marked) == 0) return;
     STRIDA_NO_UNROLL
     for (int64_t tile = block_id(); first(tile) < first(tile + 1); tile += block_count())
       reducer.mend(first(tile), first(tile + 1));

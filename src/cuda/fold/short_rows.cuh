@@ -43,7 +43,7 @@ struct ReduceShortRows {
   std::byte* out;
 
   STRIDA_DEVICE void operator()() const {
-    bool has_marks = false;
+    bool has_marked = false;
     for (int64_t tile = block_id(); tile < plan.tiles; tile += block_count()) {
       const int64_t first = tile * plan.rows_per_tile;
       const int rows = tile + 1 < plan.tiles ? plan.rows_per_tile : plan.rows_in_last_tile;
@@ -51,11 +51,12 @@ struct ReduceShortRows {
       const auto lead = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(start) % kPackBytes);
       copy_to_shared(start, rows * plan.length, shared_memory<std::byte>(lead));
       sync_block();
-      has_marks |= end_tile<Reducer>(fold_rows<4>(lead, rows, out + first * plan.out_stride));
+      has_marked |= fold_rows<4>(lead, rows, out + first * plan.out_stride);
+      sync_block();
     }
-    if (!has_marks) return;
     const int64_t rows = (plan.tiles - 1) * plan.rows_per_tile + plan.rows_in_last_tile;
-    mend_tiles(reducer, [&](int64_t tile) { return smaller(tile * plan.rows_per_tile, rows); });
+    mend_tiles(reducer, has_marked,
+               [&](int64_t tile) { return smaller(tile * plan.rows_per_tile, rows); });
   }
 
   STRIDA_DEVICE static void copy_to_shared(const std::byte* from, int count, std::byte* to) {
@@ -72,10 +73,11 @@ struct ReduceShortRows {
   STRIDA_DEVICE static void copy_packs(const std::byte* from, uint32_t count, std::byte* to) {
     constexpr int kSlots = tuning::kFoldShortRowsPacks;
     const auto slots = load_packs<Packed<Raw>, kSlots>(from, count, thread_id(), kThreads);
+    to += thread_id() * kPackBytes;
     STRIDA_UNROLL
     for (int slot = 0; slot < kSlots; ++slot) {
       const uint32_t pack = thread_id() + slot * kThreads;
-      if (pack < count) store(to + pack * kPackBytes, slots[slot]);
+      if (pack < count) store(to + slot * kThreads * kPackBytes, slots[slot]);
     }
   }
 

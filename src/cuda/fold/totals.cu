@@ -7,7 +7,8 @@
 namespace strida::cuda {
 namespace {
 
-template <class Operation, class Elements, class Accumulator>
+// With kMends it is a sum or mean that may overflow, and gives its own results a second try.
+template <class Operation, class Elements, class Accumulator, bool kMends = false>
 struct Total : TotalJoiner<Operation, Accumulator> {
   using Joiner = TotalJoiner<Operation, Accumulator>;
   using Raw = typename Elements::Raw;
@@ -23,21 +24,22 @@ struct Total : TotalJoiner<Operation, Accumulator> {
   static constexpr bool kMayOverflow =
       kOrdered && (sizeof(Raw) == sizeof(Term) ||
                    (sizeof(Raw) == 2 && sizeof(Term) == 4 && !std::is_same_v<Elements, Float16>));
+  static_assert(kMayOverflow || !kMends);
 
   Elements elements;
   bool squares;
   Raw padding;
   struct Nothing {};
-  std::conditional_t<kMayOverflow, SecondTry<true>, Nothing> again;
+  std::conditional_t<kMends, SecondTry<true>, Nothing> again;
 
-  STRIDA_DEVICE void mend(int64_t first, int64_t end) const requires kMayOverflow {
+  STRIDA_DEVICE void mend(int64_t first, int64_t end) const requires kMends {
     again.template mend<Tally::kSum, WiderThan<Term>>(first, end);
   }
 
   template <class Items>
   STRIDA_DEVICE Pack<Term, Items::kSize> terms(Items items) const {
     const auto values = elements.template values<Term>(items);
-    if (!kIsSum || !squares) return values;
+    if (!kIsSum || kMends || !squares) return values;
     return make_pack<Items::kSize>([&](int i) { return values[i] * values[i]; });
   }
 
@@ -65,17 +67,21 @@ AnyReducer reducer_of(FoldTypes types, const ReduceProblem* sum) {
   const uint64_t padding = is_float(types.input) ? round_to_bits(Operation::kIdentity, types.input)
                                                  : static_cast<uint64_t>(Operation::kIdentity);
   const auto make = [&]<class Elements, class Accumulator>(Elements elements, Accumulator) {
-    Total<Operation, Elements, Accumulator> reducer{
-        {types.result, sum != nullptr && sum->is_mean() ? sum->count : 0},
-        elements,
-        sum == nullptr,
-        static_cast<typename Elements::Raw>(padding),
-        {}};
-    if constexpr (decltype(reducer)::kMayOverflow) {
-      if (sum != nullptr && sum->may_need_second_try()) reducer.again = SecondTry<true>(*sum);
-      reducer.mark = reducer.again.outputs.mark;
+    using Plain = Total<Operation, Elements, Accumulator>;
+    const int64_t mean_of = sum != nullptr && sum->is_mean() ? sum->count : 0;
+    const auto pad = static_cast<typename Elements::Raw>(padding);
+    if constexpr (Plain::kMayOverflow) {
+      if (sum != nullptr && sum->may_need_second_try()) {
+        return AnyReducer::of(Total<Operation, Elements, Accumulator, true>{
+            {types.result, mean_of, std::numeric_limits<Accumulator>::max(),
+             doubt_mark(types.result)},
+            elements,
+            false,
+            pad,
+            SecondTry<true>(*sum)});
+      }
     }
-    return AnyReducer::of(reducer);
+    return AnyReducer::of(Plain{{types.result, mean_of}, elements, sum == nullptr, pad, {}});
   };
   if constexpr (std::is_same_v<Operation, Addition>) {
     if (types.accumulator == DType::kFloat32) {
