@@ -25,7 +25,7 @@ template <class Operation, class Accumulator>
 struct TotalJoiner {
   using State = Accumulator;
 
-  DType result;
+  DType result = DType::kFloat64;
   int64_t mean_of;  // unless it is 0, the total is divided by it
   // A float total that is not within `most` gives these bits: NaN, or for a second try its mark.
   Accumulator most = std::numeric_limits<Accumulator>::infinity();
