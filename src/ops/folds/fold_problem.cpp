@@ -135,8 +135,8 @@ Offsets<Operands::kInputs> FoldInputs::strides(int axis) const {
 
 View FoldInputs::checked_result(int number) {
   const auto results = arguments.reduction.results;
-  const auto [name, statistic] = results[number];
-  const DType type = statistic == Statistic::kCount ? DType::kInt64 : result.dtype;
+  const char* const name = results[number].name;
+  const DType type = results[number].statistic == Statistic::kCount ? DType::kInt64 : result.dtype;
   const View view =
       checked_output(arguments.outs[number], {result.shape, type, x.device}, name, step_);
   // Broadcasting to an empty shape hides a tensor's strides.
