@@ -16,11 +16,16 @@
 #include <stdint.h>
 
 #define STRIDA_VERSION_MAJOR 0
-#define STRIDA_VERSION_MINOR 2
+#define STRIDA_VERSION_MINOR 3
 #define STRIDA_VERSION_PATCH 0
 
+/* A caller on Windows needs no attribute. The library's own build defines this to export. */
 #ifndef STRIDA_API
+#if defined(__GNUC__) && !defined(_WIN32)
 #define STRIDA_API __attribute__((visibility("default")))
+#else
+#define STRIDA_API
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -167,9 +172,9 @@ enum {
 #define STRIDA_ALL_AXES (-1)
 
 /* Several operators can leave elements out. `where` is a bool tensor that broadcasts to the input:
- * elements where it is false are absent. With `skipna`, so are NaNs. `bitmask` is int32, shaped
- * like the input but for at least ceil(n / 32) words on the last axis, where the input has n
- * elements: bit j of word i allows element 32i + j.
+ * elements where it is false are absent. With `skipna`, so are NaNs. `bitmask` is int32 or uint32.
+ * It broadcasts to the input but for at least ceil(n / 32) words on the last axis, where the input
+ * has n elements: bit j of word i allows element 32i + j.
  *
  * `weights` are real numbers or bools that broadcast to x. But a vector of them runs along the
  * reduced axis if the call names exactly one, and must then have its length. */
@@ -335,13 +340,21 @@ STRIDA_API strida_status strida_kth_value(const strida_tensor* x, int64_t k, int
                                           const strida_kth_value_options* options,
                                           const strida_context* context);
 
-/* What a quantile gives between two ranks, as in numpy.quantile. */
+/* The methods of numpy.quantile. */
 enum {
   STRIDA_QUANTILE_LINEAR = 0,
   STRIDA_QUANTILE_LOWER = 1,
   STRIDA_QUANTILE_HIGHER = 2,
   STRIDA_QUANTILE_NEAREST = 3,
-  STRIDA_QUANTILE_MIDPOINT = 4
+  STRIDA_QUANTILE_MIDPOINT = 4,
+  STRIDA_QUANTILE_INVERTED_CDF = 5,
+  STRIDA_QUANTILE_AVERAGED_INVERTED_CDF = 6,
+  STRIDA_QUANTILE_CLOSEST_OBSERVATION = 7,
+  STRIDA_QUANTILE_INTERPOLATED_INVERTED_CDF = 8,
+  STRIDA_QUANTILE_HAZEN = 9,
+  STRIDA_QUANTILE_WEIBULL = 10,
+  STRIDA_QUANTILE_MEDIAN_UNBIASED = 11,
+  STRIDA_QUANTILE_NORMAL_UNBIASED = 12
 };
 
 /* As q_count: q points to one number, and the result gets no axis for it. */
@@ -369,11 +382,102 @@ STRIDA_API strida_status strida_quantile(const strida_tensor* x, const double* q
                                          const strida_quantile_options* options,
                                          const strida_context* context);
 
+/* The fields are as in strida_quantile_options. */
+typedef struct strida_group_quantile_options {
+  size_t struct_size;
+  int32_t method;
+  int32_t skipna;
+  const strida_tensor* where;
+} strida_group_quantile_options;
+
+/* The quantiles of the slices along `axis` that share a label. `labels` and `size` are as in
+ * strida_group_reduce, and `q` as in strida_quantile. */
+STRIDA_API strida_status strida_group_quantile_query(const strida_tensor* x,
+                                                     const strida_tensor* labels, int64_t size,
+                                                     const double* q, int64_t q_count, int32_t axis,
+                                                     const strida_group_quantile_options* options,
+                                                     const strida_context* context,
+                                                     strida_plan* plan);
+STRIDA_API strida_status strida_group_quantile(const strida_tensor* x, const strida_tensor* labels,
+                                               int64_t size, const double* q, int64_t q_count,
+                                               int32_t axis, const strida_tensor* out,
+                                               const strida_group_quantile_options* options,
+                                               const strida_context* context);
+
+/* ---- Moving windows -------------------------------------------------------------------------- */
+
+/* Position i of the result covers i - window + 1 to i along `axis`. `window` is 1 or more, and may
+ * exceed the axis. NaNs, and places beyond the ends, are absent. The result has x's shape. */
+
+typedef struct strida_moving_options {
+  size_t struct_size;
+  /* With fewer present, the result is NaN, unless it is a count. 0 to `window`; NULL is `window`.
+   * It lies in host memory. */
+  const int64_t* min_count;
+  double ddof;      /* a variance divides by the count minus this */
+  int32_t center;   /* position i covers i - window / 2 to i + (window - 1) / 2 */
+  int32_t reserved; /* zero */
+} strida_moving_options;
+
+/* SUM, MEAN, VAR, STD, MIN, MAX or COUNT of each window. Floats keep their type, other types give
+ * float64, and a count is int64. */
+STRIDA_API strida_status strida_moving_query(strida_reduction reduction, const strida_tensor* x,
+                                             int64_t window, int32_t axis,
+                                             const strida_moving_options* options,
+                                             const strida_context* context, strida_plan* plan);
+STRIDA_API strida_status strida_moving(strida_reduction reduction, const strida_tensor* x,
+                                       int64_t window, int32_t axis, const strida_tensor* out,
+                                       const strida_moving_options* options,
+                                       const strida_context* context);
+
+/* The fields are as in strida_moving_options and strida_quantile_options. */
+typedef struct strida_moving_quantile_options {
+  size_t struct_size;
+  const int64_t* min_count;
+  int32_t center;
+  int32_t method;
+} strida_moving_quantile_options;
+
+/* The quantile q, from 0 to 1, of each window. Floats keep their type, and others give float64. */
+STRIDA_API strida_status strida_moving_quantile_query(const strida_tensor* x, int64_t window,
+                                                      double q, int32_t axis,
+                                                      const strida_moving_quantile_options* options,
+                                                      const strida_context* context,
+                                                      strida_plan* plan);
+STRIDA_API strida_status strida_moving_quantile(const strida_tensor* x, int64_t window, double q,
+                                                int32_t axis, const strida_tensor* out,
+                                                const strida_moving_quantile_options* options,
+                                                const strida_context* context);
+
 /* ---- Tokens ---------------------------------------------------------------------------------- */
 
-/* A row of `logits` is its last axis. A setting is a tensor with one entry for each row, shaped
- * like the logits without that axis, or of rank 0 to serve all rows. One of rank 0 may lie in host
- * memory, whatever the logits' device. */
+/* A row of `logits` is its last axis. A setting is a tensor with one entry for each row: it
+ * broadcasts to the logits' shape without that axis, or with an extent of 1 on it. One of rank 0
+ * may lie in host memory, whatever the logits' device. */
+
+/* The last four are settings. */
+typedef struct strida_penalize_options {
+  size_t struct_size;
+  /* Integers, any number for each row, along the last axis. A negative id is padding. */
+  const strida_tensor* history;
+  /* Ids like those of `history`, and the floats to add to their tokens. Both or neither. */
+  const strida_tensor* bias_ids;
+  const strida_tensor* bias_values;
+  const strida_tensor* prompt_length; /* integers: the prompt's part of `history`; NULL is 0 */
+  const strida_tensor* repetition;    /* positive floats; NULL is 1 */
+  const strida_tensor* frequency;     /* floats; NULL is 0 */
+  const strida_tensor* presence;      /* floats; NULL is 0 */
+} strida_penalize_options;
+
+/* Adds the bias, and then applies the penalties for repetition, frequency and presence. `out` is
+ * float64 if the logits are, else float32. Or it is the logits themselves, which then keep their
+ * type, and of which only the named tokens are touched. */
+STRIDA_API strida_status strida_penalize_query(const strida_tensor* logits,
+                                               const strida_penalize_options* options,
+                                               const strida_context* context, strida_plan* plan);
+STRIDA_API strida_status strida_penalize(const strida_tensor* logits, const strida_tensor* out,
+                                         const strida_penalize_options* options,
+                                         const strida_context* context);
 
 typedef struct strida_log_probs_options {
   size_t struct_size;
@@ -406,6 +510,40 @@ STRIDA_API strida_status strida_log_probs_gradient(const strida_tensor* logits,
                                                    const strida_log_probs_options* options,
                                                    const strida_context* context);
 
+/* What a trainer asks of each row, from one read of it. `ids` has one id for each row, and the four
+ * results have its shape. `log_probs` is as in strida_log_probs. `entropy`, in nats, and
+ * `logsumexp` have its type. `rank` is the int64 number of present tokens whose logit is at least
+ * the id's. A negative id gives four zeros. The plan describes `log_probs`; a strida_full_plan
+ * describes all. */
+STRIDA_API strida_status strida_token_scores_query(const strida_tensor* logits,
+                                                   const strida_tensor* ids,
+                                                   const strida_log_probs_options* options,
+                                                   const strida_context* context,
+                                                   strida_plan* plan);
+STRIDA_API strida_status strida_token_scores(
+    const strida_tensor* logits, const strida_tensor* ids, const strida_tensor* log_probs,
+    const strida_tensor* entropy, const strida_tensor* logsumexp, const strida_tensor* rank,
+    const strida_log_probs_options* options, const strida_context* context);
+
+/* The gradient by the logits of the sum of the first three scores, each times its upstream tensor.
+ * Those have the scores' shape and type, and NULL means zeros. `out` is like the logits. */
+STRIDA_API strida_status strida_token_scores_gradient_query(
+    const strida_tensor* logits, const strida_tensor* ids, const strida_tensor* log_probs_upstream,
+    const strida_tensor* entropy_upstream, const strida_tensor* logsumexp_upstream,
+    const strida_log_probs_options* options, const strida_context* context, strida_plan* plan);
+STRIDA_API strida_status strida_token_scores_gradient(
+    const strida_tensor* logits, const strida_tensor* ids, const strida_tensor* log_probs_upstream,
+    const strida_tensor* entropy_upstream, const strida_tensor* logsumexp_upstream,
+    const strida_tensor* out, const strida_log_probs_options* options,
+    const strida_context* context);
+
+/* Whose order of cuts to follow. */
+enum {
+  STRIDA_CUTS_TRANSFORMERS = 0, /* temperature, top_k, top_p, min_p */
+  STRIDA_CUTS_VLLM = 1,         /* temperature, min_p, top_k, top_p */
+  STRIDA_CUTS_LLAMA_CPP = 2     /* top_k, top_p, min_p, temperature */
+};
+
 /* A row cannot be served if it has a NaN, no token left, or a setting out of range. It gets -1 and
  * NaN, and the other rows are written as usual. */
 enum {
@@ -426,7 +564,7 @@ typedef struct strida_sample_options {
   const strida_tensor* where;
   const strida_tensor* bitmask;
   int32_t mode;
-  int32_t reserved; /* zero */
+  int32_t order;
 } strida_sample_options;
 
 /* Draws a token from each row. `ids` is int64, and `log_probs` has the type that strida_log_probs
@@ -438,6 +576,28 @@ STRIDA_API strida_status strida_sample(const strida_tensor* logits, const strida
                                        const strida_tensor* log_probs,
                                        const strida_sample_options* options,
                                        const strida_context* context);
+
+/* The fields are as in strida_sample_options. */
+typedef struct strida_kept_tokens_options {
+  size_t struct_size;
+  const strida_tensor* temperature;
+  const strida_tensor* top_k;
+  const strida_tensor* top_p;
+  const strida_tensor* min_p;
+  const strida_tensor* where;
+  const strida_tensor* bitmask;
+  int32_t order;
+  int32_t reserved; /* zero */
+} strida_kept_tokens_options;
+
+/* The tokens that strida_sample would draw from, as an int32 bitmask whose spare bits are 0. A row
+ * that it cannot serve keeps none. */
+STRIDA_API strida_status strida_kept_tokens_query(const strida_tensor* logits,
+                                                  const strida_kept_tokens_options* options,
+                                                  const strida_context* context, strida_plan* plan);
+STRIDA_API strida_status strida_kept_tokens(const strida_tensor* logits, const strida_tensor* out,
+                                            const strida_kept_tokens_options* options,
+                                            const strida_context* context);
 
 /* ---- Mesh indexing --------------------------------------------------------------------------- */
 

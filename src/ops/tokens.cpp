@@ -206,7 +206,7 @@ SampleProblem plan_sample(const strida_tensor* logits, const strida_tensor* ids,
   if (options.mode != STRIDA_SAMPLE_RAISE && options.mode != STRIDA_SAMPLE_SKIP) {
     fail(STRIDA_ERROR_VALUE, "mode", "expected a STRIDA_SAMPLE constant, got %d", options.mode);
   }
-  require_unused(options.reserved, "options");
+  require_unused(options.order, "options");
   problem.skips_bad_rows = options.mode == STRIDA_SAMPLE_SKIP;
   problem.result = {binder.row_shape(), DType::kInt64, binder.logits().device};
   const Results results = results_of(problem);
