@@ -64,7 +64,15 @@ enum class QuantileMethod : int32_t {
   kLower = STRIDA_QUANTILE_LOWER,
   kHigher = STRIDA_QUANTILE_HIGHER,
   kNearest = STRIDA_QUANTILE_NEAREST,
-  kMidpoint = STRIDA_QUANTILE_MIDPOINT
+  kMidpoint = STRIDA_QUANTILE_MIDPOINT,
+  kInvertedCdf = STRIDA_QUANTILE_INVERTED_CDF,
+  kAveragedInvertedCdf = STRIDA_QUANTILE_AVERAGED_INVERTED_CDF,
+  kClosestObservation = STRIDA_QUANTILE_CLOSEST_OBSERVATION,
+  kInterpolatedInvertedCdf = STRIDA_QUANTILE_INTERPOLATED_INVERTED_CDF,
+  kHazen = STRIDA_QUANTILE_HAZEN,
+  kWeibull = STRIDA_QUANTILE_WEIBULL,
+  kMedianUnbiased = STRIDA_QUANTILE_MEDIAN_UNBIASED,
+  kNormalUnbiased = STRIDA_QUANTILE_NORMAL_UNBIASED
 };
 
 // One quantile, or a range of them, which is borrowed and adds a leading axis to the result.

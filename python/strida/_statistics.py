@@ -165,7 +165,8 @@ def quantile(
 
     Args:
         q: A number from 0 to 1, or a list of them in host memory, which adds a leading axis.
-        method: What to give between two ranks. "linear" and "midpoint" give float64 for integers.
+        method: As in numpy.quantile. Those that can fall between two ranks give float64 for
+            integers.
     """
     return run(_core.quantile, x, q, axis, method, keepdims, where, skipna, out)
 

@@ -31,7 +31,21 @@ Order: TypeAlias = Literal["C", "F", "c", "f"]
 Tensors: TypeAlias = Iterable[ArrayLike] | Array
 # One number for all rows, or an array with an entry for each.
 Setting: TypeAlias = ArrayLike
-QuantileMethod: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
+QuantileMethod: TypeAlias = Literal[
+    "linear",
+    "lower",
+    "higher",
+    "nearest",
+    "midpoint",
+    "inverted_cdf",
+    "averaged_inverted_cdf",
+    "closest_observation",
+    "interpolated_inverted_cdf",
+    "hazen",
+    "weibull",
+    "median_unbiased",
+    "normal_unbiased",
+]
 GroupOp: TypeAlias = Literal["sum", "mean", "count", "min", "max", "var", "std"]
 
 

@@ -15,32 +15,63 @@ enum class QuantileMethod : uint8_t {
   kHigher = STRIDA_QUANTILE_HIGHER,
   kNearest = STRIDA_QUANTILE_NEAREST,
   kMidpoint = STRIDA_QUANTILE_MIDPOINT,
+  kInvertedCdf = STRIDA_QUANTILE_INVERTED_CDF,
+  kAveragedInvertedCdf = STRIDA_QUANTILE_AVERAGED_INVERTED_CDF,
+  kClosestObservation = STRIDA_QUANTILE_CLOSEST_OBSERVATION,
+  kInterpolatedInvertedCdf = STRIDA_QUANTILE_INTERPOLATED_INVERTED_CDF,
+  kHazen = STRIDA_QUANTILE_HAZEN,
+  kWeibull = STRIDA_QUANTILE_WEIBULL,
+  kMedianUnbiased = STRIDA_QUANTILE_MEDIAN_UNBIASED,
+  kNormalUnbiased = STRIDA_QUANTILE_NORMAL_UNBIASED,
 };
 
+// The other methods always give one of the elements.
 constexpr bool interpolates(QuantileMethod method) {
-  return method == QuantileMethod::kLinear || method == QuantileMethod::kMidpoint;
+  using enum QuantileMethod;
+  return method != kLower && method != kHigher && method != kNearest && method != kInvertedCdf &&
+         method != kClosestObservation;
+}
+
+// NumPy's "virtual index", with the same roundings. It may lie beyond the ends.
+STRIDA_HD inline double quantile_place(QuantileMethod method, double q, int64_t count) {
+  if (method <= QuantileMethod::kMidpoint) return static_cast<double>(count - 1) * q;
+  const double share = static_cast<double>(count) * q;
+  if (method == QuantileMethod::kClosestObservation) return share - 1 - 0.5;
+  if (method <= QuantileMethod::kInterpolatedInvertedCdf) return share - 1;
+  // Hyndman and Fan's alpha, which is also their beta.
+  const double alpha = method == QuantileMethod::kHazen            ? 0.5
+                       : method == QuantileMethod::kWeibull        ? 0
+                       : method == QuantileMethod::kMedianUnbiased ? 1.0 / 3
+                                                                   : 0.375;
+  return share + (alpha + q * (1 - alpha - alpha)) - 1;
 }
 
 // Where a quantile lies among the sorted elements, whose ranks count from 0.
 struct Ranks {
   // For a count of 1 or more, and q in [0, 1]. Neither rank falls as q rises.
   STRIDA_HD static Ranks of(QuantileMethod method, double q, int64_t count) {
-    const double place = static_cast<double>(count - 1) * q;
+    const double place = quantile_place(method, q, count);
+    if (place < 0) return {0, 0};
     const auto below = static_cast<int64_t>(place);
+    if (below >= count - 1) return {count - 1, 0};
     const double beyond = place - static_cast<double>(below);
     switch (method) {
-      case QuantileMethod::kLinear:
-        return {below, beyond};
+      case QuantileMethod::kLower:
+        return {below, 0};
       case QuantileMethod::kHigher:
+      case QuantileMethod::kInvertedCdf:
         return {below + (beyond > 0 ? 1 : 0), 0};
       case QuantileMethod::kNearest:
         return {below + (beyond > 0.5 ? 1 : beyond == 0.5 ? below & 1 : 0), 0};
+      case QuantileMethod::kClosestObservation:
+        return {beyond > 0 ? below + 1 : below | 1, 0};
       case QuantileMethod::kMidpoint:
         return {below, beyond > 0 ? 0.5 : 0};
-      case QuantileMethod::kLower:
-        break;
+      case QuantileMethod::kAveragedInvertedCdf:
+        return beyond > 0 ? Ranks{below + 1, 0} : Ranks{below, 0.5};
+      default:
+        return {below, beyond};
     }
-    return {below, 0};
   }
 
   STRIDA_HD int64_t upper() const { return lower + (fraction > 0 ? 1 : 0); }

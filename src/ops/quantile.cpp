@@ -7,13 +7,6 @@ namespace {
 
 using enum QuantileProblem::Tensor;
 
-QuantileMethod checked_method(int32_t method) {
-  if (method < STRIDA_QUANTILE_LINEAR || method > STRIDA_QUANTILE_MIDPOINT) {
-    fail(STRIDA_ERROR_VALUE, "method", "expected a STRIDA_QUANTILE constant, got %d", method);
-  }
-  return static_cast<QuantileMethod>(method);
-}
-
 View checked_q(const double* q, int64_t given_count) {
   if (given_count < STRIDA_ONE_QUANTILE) {
     fail(STRIDA_ERROR_VALUE, "q", "expected a count of 0 or more, got %" PRId64, given_count);
@@ -77,6 +70,13 @@ void bind(QuantileProblem& problem, const QuantileArguments& arguments, unsigned
 
 }  // namespace
 
+QuantileMethod checked_quantile_method(int32_t method) {
+  if (method < STRIDA_QUANTILE_LINEAR || method > STRIDA_QUANTILE_NORMAL_UNBIASED) {
+    fail(STRIDA_ERROR_VALUE, "method", "expected a STRIDA_QUANTILE constant, got %d", method);
+  }
+  return static_cast<QuantileMethod>(method);
+}
+
 void QuantileProblem::lay_out(const Axes<3>& kept, std::byte* first_x, std::byte* first_where,
                               std::byte* first_out) {
   if (by_position.rank == 0) by_position[by_position.rank++] = {1, {}};
@@ -110,7 +110,7 @@ QuantileProblem plan_quantile(const QuantileArguments& arguments, Step step) {
 
   QuantileProblem problem;
   problem.input = x.dtype;
-  problem.method = checked_method(options.method);
+  problem.method = checked_quantile_method(options.method);
   problem.skipna = options.skipna != 0;
   problem.has_where = options.where != nullptr;
   problem.q = arguments.q;

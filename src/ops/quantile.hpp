@@ -42,6 +42,9 @@ struct QuantileProblem {
   Axes<2> by_position;
   Axes<2> by_address;
   Offsets<2> lowest_address;
+
+  // Only the CPU's engines set this, for slices of one axis: the positions of their elements.
+  const int64_t* members = nullptr;
 };
 
 struct QuantileArguments {
@@ -53,6 +56,8 @@ struct QuantileArguments {
   const strida_tensor* out;
   strida_quantile_options options;
 };
+
+QuantileMethod checked_quantile_method(int32_t method);
 
 QuantileProblem plan_quantile(const QuantileArguments& arguments, Step step);
 

@@ -38,6 +38,25 @@ TEST(Quantile, EachMethodTakesItsRanks) {
   EXPECT_EQ(with(STRIDA_QUANTILE_NEAREST).planned_type, kI32);
 }
 
+// So are these.
+TEST(Quantile, TheMethodsOfHyndmanAndFan) {
+  const Tensor x = tensor_of(kI32, {4}, {480, 0, 96, 192});
+  const Numbers q{0, 0.125, 0.375, 0.5, 0.625, 0.9375, 1};
+  const auto with = [&](int32_t method) { return quantile(x, q, {}, {.method = method}); };
+  EXPECT_TRUE(gives(with(STRIDA_QUANTILE_INVERTED_CDF), {0, 0, 96, 96, 192, 480, 480}));
+  EXPECT_TRUE(gives(with(STRIDA_QUANTILE_AVERAGED_INVERTED_CDF), {0, 0, 96, 144, 192, 480, 480}));
+  EXPECT_TRUE(gives(with(STRIDA_QUANTILE_CLOSEST_OBSERVATION), {0, 0, 96, 96, 96, 480, 480}));
+  EXPECT_TRUE(
+      gives(with(STRIDA_QUANTILE_INTERPOLATED_INVERTED_CDF), {0, 0, 48, 96, 144, 408, 480}));
+  EXPECT_TRUE(gives(with(STRIDA_QUANTILE_HAZEN), {0, 0, 96, 144, 192, 480, 480}));
+  EXPECT_TRUE(gives(with(STRIDA_QUANTILE_WEIBULL), {0, 0, 84, 144, 228, 480, 480}));
+  EXPECT_TRUE(gives(with(STRIDA_QUANTILE_MEDIAN_UNBIASED),
+                    {0, 0, 92.00000000000001, 144, 204.00000000000009, 480, 480}));
+  EXPECT_TRUE(gives(with(STRIDA_QUANTILE_NORMAL_UNBIASED), {0, 0, 93, 144, 201, 480, 480}));
+  EXPECT_EQ(with(STRIDA_QUANTILE_CLOSEST_OBSERVATION).planned_type, kI32);
+  EXPECT_EQ(with(STRIDA_QUANTILE_AVERAGED_INVERTED_CDF).planned_type, kF64);
+}
+
 TEST(Quantile, RanksAreComputedInFloat64) {
   const Ints places = iota(101);
   const Tensor x = tensor_of(kF32, {101}, Numbers(places.begin(), places.end()));
@@ -178,7 +197,7 @@ TEST(Quantile, BadArgumentsAreRefused) {
     EXPECT_TRUE(refuses_with([=](Arguments& given) { given.q[1] = q; }, "q[1]"));
   EXPECT_TRUE(refuses_with([](Arguments& given) { given.q_count = -2; }, "count"));
   EXPECT_TRUE(refuses_with([](Arguments& given) { given.q = Numbers(); }, "null"));
-  EXPECT_TRUE(refuses_with([](Arguments& given) { given.quantile.method = 5; }, "method"));
+  EXPECT_TRUE(refuses_with([](Arguments& given) { given.quantile.method = 13; }, "method"));
   EXPECT_TRUE(refuses_with([](Arguments& given) { given.quantile.reserved = 1; }, "reserved"));
 
   const Case empty = quantile(filled(kF32, {2, 0}, 1), {0.5}, AxisList{1}, {.skipna = true});

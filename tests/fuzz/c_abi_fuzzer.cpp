@@ -294,7 +294,7 @@ class FuzzedCall {
     if (call_.reduction <= STRIDA_MEAN || call_.reduction == STRIDA_STD)
       now_and_then(Extra::kWeights, any_float(), broadcasting_to(shape));
     if (call_.reduction == STRIDA_VAR) call_.reduce.ddof = 4 * any_share();
-    call_.quantile.method = choose_.narrow(5);
+    call_.quantile.method = choose_.narrow(13);
     call_.q.resize(1 + choose_.below(choose_.below(8) == 7 ? 255 : 4));
     for (double& share : call_.q) share = any_share();
     call_.q_count = std::ssize(call_.q) - choose_.below(3);

@@ -27,4 +27,13 @@ Options default_options() {
   return options;
 }
 
+// The names are in the order of the STRIDA_QUANTILE constants.
+inline int32_t to_quantile_method(nb::handle method, const Argument& argument) {
+  return to_choice(method,
+                   {"linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf",
+                    "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf",
+                    "hazen", "weibull", "median_unbiased", "normal_unbiased"},
+                   argument);
+}
+
 }  // namespace strida::python

@@ -170,8 +170,7 @@ nb::object quantile(nb::handle x, nb::handle q, nb::handle axis, nb::handle meth
   Output result = call.output(out, call.argument("out"));
   if (call.is_deferred()) return call.reply({});
   const Axes axes(call, axis);
-  options.method = to_choice(method, {"linear", "lower", "higher", "nearest", "midpoint"},
-                             call.argument("method"));
+  options.method = to_quantile_method(method, call.argument("method"));
   options.keepdims = to_flag(keepdims);
   options.skipna = to_flag(skipna);
 

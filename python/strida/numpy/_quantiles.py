@@ -7,11 +7,13 @@ NumPy's types, since `strida.quantile` rounds differently.
 import contextlib
 import functools
 import math
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 import strida
+from strida._ranks import quantile_place
+from strida._types import QuantileMethod
 from strida.numpy._serving import (
     ALL_NAN,
     UNSET,
@@ -24,7 +26,8 @@ from strida.numpy._serving import (
     reduced_axes,
 )
 
-_PICKING = ("lower", "higher", "nearest")
+_PICKING = ("lower", "higher", "nearest", "inverted_cdf", "closest_observation")
+_SIDES: tuple[QuantileMethod, ...] = ("lower", "higher")
 
 
 def _counts(a: Array, axis: Any, keepdims: bool, skipna: bool) -> Any:
@@ -49,15 +52,27 @@ def _empty_slices(result: Array, concerned: Array | None) -> Array:
     return empty if concerned is None else empty & ~concerned
 
 
-def _neighbours(a: Array, q: Array, counts: Any, **options: Any) -> tuple[Array, Array]:
+def _neighbours(a: Array, q: Array, counts: Any, method: str, **options: Any) -> list[Array]:
     """The elements at the whole ranks below and above each quantile of a vector q."""
-    last = int(counts.max()) - 1
-    if last > 0 and ((counts == 0) | (counts > last)).all():  # Ranks are shared: one call will do.
-        ranks = np.concatenate([np.floor(last * q), np.ceil(last * q)])
-        both = strida.quantile(a, (ranks / last).tolist(), method="nearest", **options)
-        return both[: q.size], both[q.size :]
-    below = strida.quantile(a, q.tolist(), method="lower", **options)
-    return below, strida.quantile(a, q.tolist(), method="higher", **options)
+    most = max(counts.max(), 1)
+    if ((counts == 0) | (counts == most)).all():
+        distinct = np.array([most])
+    elif method in ("linear", "midpoint"):
+        return [strida.quantile(a, q.tolist(), method=side, **options) for side in _SIDES]
+    else:
+        distinct = np.unique(counts[counts > 0])
+
+    # Each count has shares of its own. A call takes few enough that its result is no larger than a.
+    both: Any = None
+    at_once = max(a.size // (2 * q.size * counts.size), 1)
+    for start in range(0, len(distinct), at_once):
+        some = distinct[start : start + at_once, None].astype(np.float64)
+        places = quantile_place(method, q, some)
+        shares = np.hstack([np.floor(places), np.ceil(places)]) / np.maximum(some - 1, 1)
+        found = strida.quantile(a, shares.ravel().tolist(), method="nearest", **options)
+        for count, ends in zip(some.flat, np.split(found, len(some)), strict=True):
+            both = ends if both is None else np.where(counts == count, ends, both)
+    return np.split(both, 2)
 
 
 def _median(
@@ -77,7 +92,7 @@ def _median(
         result = strida.median(a, **options)
     else:
         counts = _counts(a, axis, keepdims, skipna)
-        below, above = _neighbours(a, np.array([0.5]), counts, **options)
+        below, above = _neighbours(a, np.array([0.5]), counts, "linear", **options)
         with np.errstate(over="ignore", invalid="ignore"):
             result = (np.add(below, above, dtype=np.float64) / 2)[0]
     empty_slices = int(np.count_nonzero(_empty_slices(result, concerned))) if skipna else 0
@@ -136,13 +151,12 @@ def _quantile(
     elif is_end:
         concerned = _lacks_room(a, axis, keepdims)
         result = strida.quantile(a, vector.tolist(), method="lower", **options)
-    elif method in ("linear", "midpoint"):
+    elif method in get_args(QuantileMethod):
         concerned = _lacks_room(a, axis, keepdims)
         counts = _counts(a, axis, keepdims, skipna)
-        below, above = _neighbours(a, vector, counts, **options)
-        share = (counts - 1) * vector.reshape(-1, *[1] * (below.ndim - 1)) % 1
-        if method == "midpoint":
-            share = np.where(share == 0, 0, 0.5)
+        below, above = _neighbours(a, vector, counts, method, **options)
+        column = vector.reshape(-1, *[1] * (below.ndim - 1))
+        share = quantile_place(method, column, np.maximum(counts, 1.0)) % 1
         dtype = _interpolated_type(a.dtype, is_python_number)
         with contextlib.nullcontext() if concerned is None else np.errstate(all="ignore"):
             result = _interpolate(below, above, share, dtype)

@@ -1,14 +1,16 @@
 """moments and quantile in PyTorch."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from strida._ranks import quantile_place
 from strida.torch._arguments import computable
 from strida.torch._batches import whole_batch
 from strida.torch._mesh import SPREAD
-from strida.torch._operator import Call, Function, native_operator
+from strida.torch._operator import Call, native_operator
 from strida.torch._reductions import SUM, AlongAxes, reduced_extents
 from strida.torch._slopes import masked, moments_slope, widened
 
@@ -33,15 +35,33 @@ MOMENTS = native_operator(
 
 # ---- quantile ----
 
-_ROUNDINGS: dict[str, Function] = {
-    "lower": torch.floor,
-    "higher": torch.ceil,
-    "nearest": torch.round,
-}
+
+def share_between_ranks(
+    call: Call, grad: Tensor, order: Tensor, first: Any, count: Tensor, has_nan: Tensor
+) -> Tensor:
+    """Gives each quantile's gradient to the elements at its two ranks, and returns rows.
+
+    `order` has each row's positions, sorted within runs that begin at `first` and have `count`.
+    Those and `has_nan` are shaped [rows, runs], and `grad` is [q, rows, runs].
+    """
+    size = count.clamp(min=1).double()
+    places = [quantile_place(call.method, q, size) for q in call.q]
+    # As in PyTorch, a NaN result belongs to the last NaN.
+    place = torch.where(has_nan, size - 1, torch.stack([size, *places])[1:])
+    upper_share = place - place.floor()
+
+    def in_rows(*sides: Tensor) -> Tensor:
+        return torch.cat(sides).transpose(0, 1).flatten(1)
+
+    parts = in_rows(*(side.to(grad.dtype) * grad for side in (1 - upper_share, upper_share)))
+    ranks = [torch.where(count == 0, -1, first + side) for side in (place.floor(), place.ceil())]
+    index = in_rows(*ranks).long()
+    positions = torch.where(index < 0, -1, order.gather(1, index.clamp(min=0)))
+    spread: Tensor = SPREAD(parts, list(order.shape), [1], [positions], True, "skip")
+    return spread
 
 
 def _quantile_backward(call: Call, grad: Tensor) -> list[Tensor]:
-    """Each quantile's gradient is shared between the elements at its two ranks."""
     slices = AlongAxes(call, call.x)
     rows = slices.as_rows(computable(call.x.detach()))
     if rows.shape[1] == 0:
@@ -55,21 +75,8 @@ def _quantile_backward(call: Call, grad: Tensor) -> list[Tensor]:
         count, has_nan = SUM(present, [1], True, None), rows.isnan() & present
         if not call.skipna:
             order = order.gather(1, (~present.gather(1, order)).argsort(dim=1, stable=True))
-
-    # As in PyTorch, a NaN result belongs to the last NaN.
-    highest = (count - 1).clamp(min=0).double()
-    ranks = torch.cat([highest[:, :0], *(highest * q for q in call.q)], 1)
-    ranks = torch.where(has_nan.any(1, keepdim=True), highest, ranks)
-    ranks = _ROUNDINGS[call.method](ranks) if call.method in _ROUNDINGS else ranks
-    below, above = ranks.floor(), ranks.ceil()
-    upper_share = (above - below) / 2 if call.method == "midpoint" else ranks - below
-
-    grad = widened(grad).reshape(len(call.q), rows.shape[0]).T
-    parts = torch.cat([1 - upper_share, upper_share], 1).to(grad.dtype) * grad.repeat(1, 2)
-    positions = order.gather(1, torch.cat([below, above], 1).long())
-    spread = SPREAD(
-        parts, list(rows.shape), [1], [torch.where(count == 0, -1, positions)], True, "skip"
-    )
+    grad = widened(grad).reshape(len(call.q), rows.shape[0], 1)
+    spread = share_between_ranks(call, grad, order, 0, count, has_nan.any(1, keepdim=True))
     return [slices.from_rows(spread).to(call.x.dtype)]
 
 

@@ -37,7 +37,7 @@ std::vector<double> any_q(int64_t count) {
 
 Case any_quantile(Tensor x, const std::vector<double>& q, const Axes& axes) {
   QuantileOptions options{
-      .method = static_cast<int32_t>(dice().below(5)),
+      .method = static_cast<int32_t>(dice().below(kQuantileMethods)),
       .keepdims = dice().coin(),
       .skipna = x.values.empty() || !dice().one_in(3),
       .lone_q = q.size() == 1 && (x.rank() == STRIDA_MAX_RANK || dice().coin())};

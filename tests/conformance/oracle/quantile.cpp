@@ -9,14 +9,39 @@
 namespace conformance::oracle {
 namespace {
 
-// NumPy's "virtual index".
+// Counted from 0, and perhaps beyond the ends. Hyndman and Fan's methods count from 1.
 double place_of(double q, size_t count, int32_t method) {
-  const double place = static_cast<double>(count - 1) * q;
-  if (method == STRIDA_QUANTILE_LOWER) return std::floor(place);
-  if (method == STRIDA_QUANTILE_HIGHER) return std::ceil(place);
-  if (method == STRIDA_QUANTILE_NEAREST) return std::nearbyint(place);
-  if (method == STRIDA_QUANTILE_MIDPOINT) return 0.5 * (std::floor(place) + std::ceil(place));
-  return place;
+  const auto n = static_cast<double>(count);
+  const double linear = (n - 1) * q;
+  const auto plotted = [=](double a, double b) { return n * q + (a + q * (1 - a - b)) - 1; };
+  switch (method) {
+    case STRIDA_QUANTILE_LOWER:
+      return std::floor(linear);
+    case STRIDA_QUANTILE_HIGHER:
+      return std::ceil(linear);
+    case STRIDA_QUANTILE_NEAREST:
+      return std::nearbyint(linear);
+    case STRIDA_QUANTILE_MIDPOINT:
+      return 0.5 * (std::floor(linear) + std::ceil(linear));
+    case STRIDA_QUANTILE_INVERTED_CDF:
+      return std::ceil(n * q) - 1;
+    case STRIDA_QUANTILE_AVERAGED_INVERTED_CDF:
+      return 0.5 * (std::ceil(n * q) + std::floor(n * q) + 1) - 1;
+    case STRIDA_QUANTILE_CLOSEST_OBSERVATION:
+      return std::nearbyint(n * q) - 1;
+    case STRIDA_QUANTILE_INTERPOLATED_INVERTED_CDF:
+      return plotted(0, 1);
+    case STRIDA_QUANTILE_HAZEN:
+      return plotted(0.5, 0.5);
+    case STRIDA_QUANTILE_WEIBULL:
+      return plotted(0, 0);
+    case STRIDA_QUANTILE_MEDIAN_UNBIASED:
+      return plotted(1 / 3.0, 1 / 3.0);
+    case STRIDA_QUANTILE_NORMAL_UNBIASED:
+      return plotted(3 / 8.0, 3 / 8.0);
+    default:
+      return linear;
+  }
 }
 
 double between(double a, double b, double t) {
@@ -27,10 +52,20 @@ double between(double a, double b, double t) {
   return t < 0.5 ? a + (b - a) * t : b - (b - a) * (1 - t);
 }
 
+Type result_of(Type type, int32_t method) {
+  for (const int32_t picking :
+       {STRIDA_QUANTILE_LOWER, STRIDA_QUANTILE_HIGHER, STRIDA_QUANTILE_NEAREST,
+        STRIDA_QUANTILE_INVERTED_CDF, STRIDA_QUANTILE_CLOSEST_OBSERVATION}) {
+    if (method == picking) return type;
+  }
+  return is_float(type) ? type : kF64;
+}
+
 Bits of_sorted(const Values& sorted, Type type, double q, int32_t method, Type result) {
   if (sorted.empty() || std::isnan(to_double(type, sorted.back())))
     return is_float(result) ? from_double(result, NAN) : highest(result);
-  const double place = place_of(q, sorted.size(), method);
+  const double place =
+      std::clamp(place_of(q, sorted.size(), method), 0.0, static_cast<double>(sorted.size() - 1));
   const auto rank = static_cast<size_t>(place);
   const double lower = to_double(type, sorted[rank]);
   if (place != std::floor(place)) {
@@ -54,9 +89,7 @@ Tensor quantile(const Tensor& x, const std::vector<double>& q, const Axes& axes,
     (is_reduced[axis] ? kept : reduced)[axis] = 1;
     if (!is_reduced[axis] || options.keepdims) shape.push_back(kept[axis]);
   }
-  const bool interpolates =
-      options.method == STRIDA_QUANTILE_LINEAR || options.method == STRIDA_QUANTILE_MIDPOINT;
-  Tensor out = filled(interpolates && !is_float(x.type) ? kF64 : x.type, shape, 0);
+  Tensor out = filled(result_of(x.type, options.method), shape, 0);
 
   const std::vector<bool> present = presence(x, options.where, options.skipna);
   const Ints starts = offsets_of(kept, dense_strides(x.shape));

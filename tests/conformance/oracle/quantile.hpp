@@ -5,6 +5,8 @@
 
 namespace conformance {
 
+inline constexpr int32_t kQuantileMethods = 13;
+
 struct QuantileOptions {
   int32_t method = STRIDA_QUANTILE_LINEAR;
   bool keepdims = false;

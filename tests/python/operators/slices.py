@@ -1,10 +1,25 @@
 """Calls for the tests of statistics, and a reference that reduces each slice alone, in float64."""
 
+import math
+
 import ml_dtypes
 import numpy as np
 from hypothesis import strategies as st
 
 from support import FLOATS, arrays, shapes
+
+PICKING_METHODS = ["lower", "higher", "nearest", "inverted_cdf", "closest_observation"]
+METHODS = [
+    *PICKING_METHODS,
+    "linear",
+    "midpoint",
+    "averaged_inverted_cdf",
+    "interpolated_inverted_cdf",
+    "hazen",
+    "weibull",
+    "median_unbiased",
+    "normal_unbiased",
+]
 
 small_shapes = shapes().filter(lambda shape: np.prod(shape) < 1500)
 
@@ -52,9 +67,8 @@ def quantile(values, q, method):
     """NumPy's ranks, with strida's rule for infinities."""
     if not values.size or np.isnan(values).any():
         return np.nan
-    low, high = (np.quantile(values, q, method=side) for side in ("lower", "higher"))
-    if method in ("linear", "midpoint"):
-        if low == high or np.isinf([low, high]).any():
-            return low if low == high else low + high
-        values = np.clip(values, low, high)
-    return np.quantile(values, q, method=method)
+    place = np.quantile(np.arange(values.size), q, method=method)
+    low, high = np.sort(values)[[math.floor(place), math.ceil(place)]]
+    if low == high or np.isinf([low, high]).any():
+        return low if low == high else low + high
+    return np.quantile(np.clip(values, low, high), q, method=method)

@@ -8,11 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import strida
-from slices import by_slices, masked_calls, quantile
+from slices import METHODS, PICKING_METHODS, by_slices, masked_calls, quantile
 from support import FLOATS, REALS, assert_same_bits
 
 NAN, INF = np.nan, np.inf
-METHODS = ["linear", "lower", "higher", "nearest", "midpoint"]
 
 
 def assert_rounded_once(actual, exact):
@@ -34,7 +33,7 @@ def test_any_type_layout_and_mask(backend, call, q, method):
     options = {"method": method, "where": backend.put(where), "skipna": skipna}
     result = backend.get(strida.quantile(backend.put(x), q, axis, **options))
     expected = by_slices(lambda values: quantile(values, q, method), x, axis, where, skipna)
-    if x.dtype in FLOATS or method in ("linear", "midpoint"):
+    if x.dtype in FLOATS or method not in PICKING_METHODS:
         assert result.dtype == (x.dtype if x.dtype in FLOATS else np.float64)
         with np.errstate(invalid="ignore"):
             assert_rounded_once(result, expected)
@@ -43,7 +42,7 @@ def test_any_type_layout_and_mask(backend, call, q, method):
         assert (result == expected)[~np.isnan(expected)].all()
 
 
-@pytest.mark.parametrize("method", METHODS[1:4])
+@pytest.mark.parametrize("method", METHODS)
 def test_the_ranks_are_those_of_numpy(method):
     q = [*np.linspace(0, 1, 101), *np.arange(8) / 7, 1e-300, np.nextafter(1, 0)]
     for length in (*range(1, 13), 51, 101, 1001):
@@ -113,7 +112,7 @@ def test_a_list_adds_a_leading_axis():
     [
         *(({"q": q}, ValueError, "q") for q in (-0.1, 1.1, NAN, [0.5, 2], [[0.5]])),
         ({"q": "half"}, TypeError, "q"),
-        ({"q": 0.5, "method": "hazen"}, ValueError, "method"),
+        ({"q": 0.5, "method": "mean"}, ValueError, "method"),
         ({"q": 0.5, "axis": (0, 0)}, ValueError, "axis|axes"),
         ({"q": 0.5, "x": np.ones(0)}, ValueError, "empty|no elements"),
         ({"q": 0.5, "x": np.ones(2, complex)}, TypeError, "complex"),

@@ -7,6 +7,7 @@ import json
 import pickle
 import warnings
 from pathlib import Path
+from typing import get_args
 
 import dask.array as da
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 
 import strida
 import strida.numpy as snp
+from strida._types import QuantileMethod
 from strida.numpy import _quantiles, _reductions
 from strida.numpy._serving import replacement
 from support import bfloat16, random_array, run_python
@@ -218,7 +220,7 @@ def test_other_inputs_keep_their_meaning(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["quantile", "nanquantile"])
-@pytest.mark.parametrize("method", ["linear", "lower", "higher", "nearest", "midpoint"])
+@pytest.mark.parametrize("method", get_args(QuantileMethod))
 def test_quantiles_have_the_bits_of_numpy(name, method):
     random = np.random.default_rng(1)
     qs = [0.37, np.float64(0.7), np.float32(0.7), 1, [0, 1], np.linspace(0, 1, 23), [[0.5]], []]

@@ -1,10 +1,14 @@
 """The gradients of the statistics, beyond the cases of torch_cases.py."""
 
+import functools
+from typing import get_args
+
 import pytest
 import torch
 from torch.testing import assert_close
 
 import strida
+from strida._types import QuantileMethod
 
 NAN, INF = float("nan"), float("inf")
 CALLS = {
@@ -147,6 +151,17 @@ def test_ties_in_a_quantile_follow_kth_value(rank):
     x = torch.tensor([2.0, 0.0, 2, -0.0, 2])
     expected = gradient(lambda x: strida.kth_value(x, rank + 1), x)
     assert_close(gradient(lambda x: strida.quantile(x, rank / 4), x), expected)
+
+
+@pytest.mark.parametrize("method", get_args(QuantileMethod))
+def test_the_gradient_of_each_method_weighs_the_elements_as_it_does(method):
+    """With ranks that stay as they are, a quantile is a linear function of x."""
+    q = [0, 0.05, 0.25, 0.3, 0.5, 0.625, 0.97, 1]
+    for length in (1, 2, 4, 5, 9):
+        x = torch.randperm(length, generator=torch.Generator().manual_seed(0)).double()
+        call = functools.partial(strida.quantile, q=q, method=method)
+        steps = torch.stack([call(x + step / 4) - call(x) for step in torch.eye(length)], 1)
+        assert_close(torch.func.jacrev(call)(x), 4 * steps)
 
 
 def test_a_nan_that_is_present_takes_the_gradient_of_a_quantile():
