@@ -91,6 +91,13 @@ inline auto pass(const QuantileOptions& options) {
   });
 }
 
+inline auto pass(const GroupQuantileOptions& options) {
+  return Linked<strida_group_quantile_options>([&](auto link) -> strida_group_quantile_options {
+    return {sizeof(strida_group_quantile_options), static_cast<int32_t>(options.method),
+            options.skipna, link(options.where)};
+  });
+}
+
 inline auto pass(const TopkOptions& options) {
   return Linked<strida_topk_options>([&](auto link) -> strida_topk_options {
     return {sizeof(strida_topk_options),

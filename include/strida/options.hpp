@@ -98,6 +98,14 @@ struct QuantileOptions {
   bool skipna = false;
 };
 
+struct GroupQuantileOptions {
+  int64_t size = 0;
+  int32_t axis = 0;
+  QuantileMethod method = QuantileMethod::kLinear;
+  std::optional<ConstView> where = {};
+  bool skipna = false;
+};
+
 struct TopkOptions {
   int64_t k = 1;
   int32_t axis = -1;

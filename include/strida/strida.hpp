@@ -116,6 +116,19 @@ struct Median {
   }
 };
 
+struct GroupQuantile {
+  Plan query(const ConstView& x, const ConstView& labels, const Quantiles& q,
+             const GroupQuantileOptions& options, const Context& context = {}) const {
+    return plan(strida_group_quantile_query, pass(x), pass(labels), options.size, q.data(),
+                q.count(), options.axis, pass(options), pass(context));
+  }
+  void operator()(const ConstView& x, const ConstView& labels, const Quantiles& q, const View& out,
+                  const GroupQuantileOptions& options, const Context& context = {}) const {
+    check(strida_group_quantile(pass(x), pass(labels), options.size, q.data(), q.count(),
+                                options.axis, pass(out), pass(options), pass(context)));
+  }
+};
+
 struct Topk {
   // The plan describes `values`; `indices` has the same shape.
   Plan query(const ConstView& x, const TopkOptions& options, const Context& context = {}) const {
@@ -313,6 +326,7 @@ inline constexpr detail::ReducePairs<strida_corr_query, strida_corr> corr;
 inline constexpr detail::GroupReduce group_reduce;
 inline constexpr detail::Quantile quantile;
 inline constexpr detail::Median median;
+inline constexpr detail::GroupQuantile group_quantile;
 inline constexpr detail::Topk topk;
 inline constexpr detail::TopkUpdate topk_update;
 inline constexpr detail::KthValue kth_value;

@@ -163,6 +163,17 @@ def quantile(
     skipna: bool = ...,
     out: Array | None = ...,
 ) -> Result: ...
+def group_quantile(
+    x: ArrayLike,
+    labels: ArrayLike,
+    size: SupportsIndex,
+    q: ArrayLike,
+    axis: SupportsIndex,
+    method: QuantileMethod,
+    where: _Optional = ...,
+    skipna: bool = ...,
+    out: Array | None = ...,
+) -> Result: ...
 def group_reduce(
     x: ArrayLike,
     labels: ArrayLike,

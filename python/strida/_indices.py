@@ -81,11 +81,11 @@ def to_floats(value: Any, where: str) -> NDArray[Any]:
     return _in_native_order(array)
 
 
-def to_quantiles(q: Any) -> Any:
+def to_quantiles(q: Any, where: str) -> Any:
     """A number, or a list of them."""
-    shares = to_numpy(whole(q, "quantile: q"), "quantile: q")
+    shares = to_numpy(whole(q, where), where)
     if shares.ndim > 1:
-        raise ValueError(f"quantile: q: expected a number or a list, got shape {shares.shape}")
+        raise ValueError(f"{where}: expected a number or a list, got shape {shares.shape}")
     return shares.tolist()
 
 

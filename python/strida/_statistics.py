@@ -211,3 +211,23 @@ def group_reduce(
     return run(
         _core.group_reduce, x, labels, size, op, axis, dtype, skipna, out, where, weights, ddof
     )
+
+
+def group_quantile(
+    x: ArrayLike,
+    labels: ArrayLike,
+    size: SupportsIndex,
+    q: ArrayLike,
+    axis: SupportsIndex = 0,
+    *,
+    method: QuantileMethod = "linear",
+    where: ArrayLike | None = None,
+    skipna: bool = False,
+    out: Array | None = None,
+) -> Result:
+    """Gives exact quantiles of the slices along an axis that share a label.
+
+    `labels` and `size` are as for `group_reduce`, and the rest as for `quantile`. An empty group
+    gives NaN, or the highest value of an integer result.
+    """
+    return run(_core.group_quantile, x, labels, size, q, axis, method, where, skipna, out)

@@ -3,9 +3,10 @@
 namespace strida::cpu {
 
 const Backend& backend() {
-  static constexpr Backend kBackend{&reduce,      &find_position,    &group_reduce, &select,
-                                    &topk_update, &quantile,         &log_probs,    &sample,
-                                    &mesh,        &check_non_finite, &global_norm,  &flatten};
+  static constexpr Backend kBackend{&reduce,      &find_position, &group_reduce,     &select,
+                                    &topk_update, &quantile,      &group_quantile,   &log_probs,
+                                    &sample,      &mesh,          &check_non_finite, &global_norm,
+                                    &flatten};
   return kBackend;
 }
 

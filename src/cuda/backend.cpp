@@ -37,6 +37,7 @@ const Backend& backend() {
                                      run<SelectProblem, select>,
                                      run<TopkUpdateProblem, topk_update>,
                                      run<QuantileProblem, quantile>,
+                                     run<GroupQuantileProblem, group_quantile>,
                                      run<LogProbsProblem, log_probs>,
                                      run<SampleProblem, sample>,
                                      run<MeshProblem, mesh>,

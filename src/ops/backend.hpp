@@ -11,6 +11,7 @@ struct GroupReduceProblem;
 struct SelectProblem;
 struct TopkUpdateProblem;
 struct QuantileProblem;
+struct GroupQuantileProblem;
 struct LogProbsProblem;
 struct SampleProblem;
 struct MeshProblem;
@@ -31,6 +32,7 @@ struct Backend {
   void (*select)(const SelectProblem&, Call&);
   void (*topk_update)(const TopkUpdateProblem&, Call&);
   void (*quantile)(const QuantileProblem&, Call&);
+  void (*group_quantile)(const GroupQuantileProblem&, Call&);
   void (*log_probs)(const LogProbsProblem&, Call&);
   void (*sample)(const SampleProblem&, Call&);
   void (*mesh)(const MeshProblem&, Call&);

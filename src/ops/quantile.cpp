@@ -27,7 +27,9 @@ View checked_q(const double* q, int64_t given_count) {
   return view;
 }
 
-Shape result_shape(const QuantileArguments& arguments, const Shape& x, unsigned axis_set) {
+// With keepdims, a reduced axis gets `reduced_extent`.
+Shape result_shape(const QuantileArguments& arguments, const Shape& x, unsigned axis_set,
+                   int64_t reduced_extent) {
   Shape shape;
   if (arguments.q_count != STRIDA_ONE_QUANTILE) shape.extent[shape.rank++] = arguments.q_count;
   for (int axis = 0; axis < x.rank; ++axis) {
@@ -37,7 +39,7 @@ Shape result_shape(const QuantileArguments& arguments, const Shape& x, unsigned 
       fail(STRIDA_ERROR_VALUE, "q", "expected a result of rank %d at most, got an axis more for q",
            kMaxRank);
     }
-    shape.extent[shape.rank++] = is_reduced ? 1 : x.extent[axis];
+    shape.extent[shape.rank++] = is_reduced ? reduced_extent : x.extent[axis];
   }
   return shape;
 }
@@ -66,6 +68,30 @@ void bind(QuantileProblem& problem, const QuantileArguments& arguments, unsigned
     if (arguments.options.keepdims != 0) ++out_axis;
   }
   problem.lay_out(slices, x.data, where.data, out.data);
+}
+
+// Checks all but x and the axes, and fills in the problem. Returns out.
+View plan_slices(QuantileProblem& problem, const QuantileArguments& arguments, const View& x,
+                 unsigned axis_set, int64_t reduced_extent, Step step) {
+  const strida_quantile_options& options = arguments.options;
+  const View q = checked_q(arguments.q, arguments.q_count);
+  problem.input = x.dtype;
+  problem.method = checked_quantile_method(options.method);
+  problem.skipna = options.skipna != 0;
+  problem.has_where = options.where != nullptr;
+  problem.q = arguments.q;
+  problem.q_count = q.count;
+  const View where = problem.has_where ? checked_where(options.where, x, step) : View{};
+
+  const bool widens = interpolates(problem.method) && !is_float(x.dtype);
+  problem.result = {result_shape(arguments, x.shape, axis_set, reduced_extent),
+                    widens ? DType::kFloat64 : x.dtype, x.device};
+  const View out = checked_output(arguments.out, problem.result, "out", step);
+  require_apart(out, "out", x, "x");
+  if (problem.has_where) require_apart(out, "out", where, "where");
+  if (!x.device.cuda) require_apart(out, "out", q, "q");
+  bind(problem, arguments, axis_set, x, where, out);
+  return out;
 }
 
 }  // namespace
@@ -101,36 +127,37 @@ int64_t QuantileProblem::slices_within(int64_t bytes) const {
 }
 
 QuantileProblem plan_quantile(const QuantileArguments& arguments, Step step) {
-  const strida_quantile_options& options = arguments.options;
   const View x = checked_view(arguments.x, "x", step);
   require_real(x, "x");
-  const View q = checked_q(arguments.q, arguments.q_count);
   const unsigned axis_set = checked_axis_set(arguments.axes, arguments.axis_count, x.shape.rank);
-  require_unused(options.reserved, "options");
+  require_unused(arguments.options.reserved, "options");
 
   QuantileProblem problem;
-  problem.input = x.dtype;
-  problem.method = checked_quantile_method(options.method);
-  problem.skipna = options.skipna != 0;
-  problem.has_where = options.where != nullptr;
-  problem.q = arguments.q;
-  problem.q_count = q.count;
-  const View where = problem.has_where ? checked_where(options.where, x, step) : View{};
-
-  const bool widens = interpolates(problem.method) && !is_float(x.dtype);
-  problem.result = {result_shape(arguments, x.shape, axis_set), widens ? DType::kFloat64 : x.dtype,
-                    x.device};
-  const View out = checked_output(arguments.out, problem.result, "out", step);
-  require_apart(out, "out", x, "x");
-  if (problem.has_where) require_apart(out, "out", where, "where");
-  if (!x.device.cuda) require_apart(out, "out", q, "q");
-
-  bind(problem, arguments, axis_set, x, where, out);
+  plan_slices(problem, arguments, x, axis_set, 1, step);
   if (problem.length == 0 && !problem.has_where && !problem.skipna) {
     fail(STRIDA_ERROR_VALUE, "x",
          "expected at least one element to reduce, got an empty axis in shape %s",
          shape_text(x.shape.extent, x.shape.rank).chars);
   }
+  return problem;
+}
+
+GroupQuantileProblem plan_group_quantile(const GroupQuantileArguments& arguments, Step step) {
+  const View x = checked_view(arguments.x, "x", step);
+  require_real(x, "x");
+  const int axis = checked_axis(arguments.axis, x.shape.rank, "axis");
+  const View labels = checked_labels(arguments.labels, arguments.size, x, axis, step);
+
+  const strida_group_quantile_options& given = arguments.options;
+  const strida_quantile_options options{sizeof options, given.method, 1,
+                                        given.where,    given.skipna, 0};
+  GroupQuantileProblem problem;
+  const View out = plan_slices(
+      problem, {arguments.x, arguments.q, arguments.q_count, nullptr, 0, arguments.out, options}, x,
+      1U << axis, arguments.size, step);
+  require_apart(out, "out", labels, "labels");
+  problem.labels = labels_of(labels, arguments.size);
+  problem.group_stride = out.stride[axis + out.shape.rank - x.shape.rank];
   return problem;
 }
 

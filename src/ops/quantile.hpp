@@ -1,8 +1,10 @@
-// quantile: checks, the result's shape and type, and the normal form that the back ends take.
+// quantile and group_quantile: checks, the result's shape and type, and the normal form that the
+// back ends take.
 #pragma once
 
 #include "core/quantile.hpp"
 #include "ops/checks.hpp"
+#include "ops/labels.hpp"
 
 namespace strida {
 
@@ -60,5 +62,27 @@ struct QuantileArguments {
 QuantileMethod checked_quantile_method(int32_t method);
 
 QuantileProblem plan_quantile(const QuantileArguments& arguments, Step step);
+
+// A slice is the whole labelled axis, and `out` has the results of its first group. A group with
+// nothing present gives no_quantile().
+struct GroupQuantileProblem : QuantileProblem {
+  bool has_results() const { return q_count > 0 && labels.size > 0 && slices.count() > 0; }
+
+  Labels labels;
+  int64_t group_stride;  // of out
+};
+
+struct GroupQuantileArguments {
+  const strida_tensor* x;
+  const strida_tensor* labels;
+  int64_t size;
+  const double* q;
+  int64_t q_count;
+  int32_t axis;
+  const strida_tensor* out;
+  strida_group_quantile_options options;
+};
+
+GroupQuantileProblem plan_group_quantile(const GroupQuantileArguments& arguments, Step step);
 
 }  // namespace strida

@@ -37,6 +37,8 @@ Case full_call(Operator op) {
                           {.where = where, .weights = x});
     case Operator::kQuantile:
       return quantile(x, {0.1, 0.5}, AxisList{2}, {.where = where});
+    case Operator::kGroupQuantile:
+      return group_quantile(x, filled(kI32, {4}, 1), 2, {0.1, 0.5}, 1, {.where = where});
     case Operator::kLogProbs:
       return log_probs(x, nines, scoring);
     case Operator::kLogProbsGradient:
@@ -94,6 +96,7 @@ class BadDescriptor : public testing::TestWithParam<Operator> {
     Arguments& all = staged_.arguments;
     all.reduce.struct_size = all.topk.struct_size = all.kth_value.struct_size = size;
     all.mesh.struct_size = all.check.struct_size = all.flatten.struct_size = size;
+    all.group_quantile.struct_size = size;
     all.group.struct_size = all.update.struct_size = all.quantile.struct_size = size;
     all.log_probs_options_size = all.sample_options_size = size;
   }

@@ -171,6 +171,12 @@ TEST_F(CppInterface, Statistics) {
   strida::group_reduce(
       x_, labels, {four_.data(), strida::group_reduce.query(x_, labels, groups).shape}, groups);
   EXPECT_EQ(four_, (Floats{0, 4, 0, 10}));
+
+  const strida::GroupQuantileOptions highest{.size = 2,
+                                             .method = strida::QuantileMethod::kInvertedCdf};
+  EXPECT_EQ(strida::group_quantile.query(rows, halves, q, highest).shape, (Dims{2, 2}));
+  strida::group_quantile(rows, halves, 1.0, two_, highest);
+  EXPECT_EQ(two_, (Floats{5, 6}));
 }
 
 TEST_F(CppInterface, RunningTopk) {

@@ -165,6 +165,25 @@ TEST_F(Scratch, Quantiles) {
   }
 }
 
+TEST_F(Scratch, GroupedQuantiles) {
+  for (int i = 0; i < kCases; ++i) {
+    Arguments call{.op = Operator::kGroupQuantile,
+                   .k = dice().size(1 << 20),
+                   .x = any_tensor(any_real_type(), static_cast<int>(dice().between(1, 3)))};
+    const int64_t length = call.x.shape[0];
+    call.indices = dense(kI32, {length});
+    if (dice().coin())
+      call.extras[static_cast<size_t>(Extra::kWhere)] =
+          dense(kBool, Ints(call.x.shape, call.x.shape + call.x.ndim));
+    call.q_count = count_of(Ints(call.x.shape, call.x.shape + call.x.ndim)) > (1 << 28)
+                       ? 1
+                       : dice().size(2000);
+    call.k = std::min(call.k, length * 100);
+    call.q.assign(call.q_count, 0.5);
+    ASSERT_TRUE(within(call, 28 * kMiB + 1280 * call.q_count + 16 * call.k, 9 * length));
+  }
+}
+
 TEST_F(Scratch, AMillionQuantilesTakeTheMemoryOfASort) {
   Arguments call{
       .op = Operator::kQuantile, .axis_count = STRIDA_ALL_AXES, .x = dense(kF32, {10'000'000})};

@@ -174,6 +174,10 @@ WRAP(strida_quantile,
      (View x, const double* q, int64_t q_count, const int32_t* axes, int32_t n, View out,
       const strida_quantile_options* options),
      (x, q, q_count, axes, n, out, options))
+WRAP(strida_group_quantile,
+     (View x, View labels, int64_t size, const double* q, int64_t q_count, int32_t axis, View out,
+      const strida_group_quantile_options* options),
+     (x, labels, size, q, q_count, axis, out, options))
 WRAP(strida_log_probs, (View logits, View ids, View out, const strida_log_probs_options* options),
      (logits, ids, out, options))
 WRAP(strida_log_probs_gradient,

@@ -1,5 +1,6 @@
 // Each way to find quantiles at its edges, and the launches that it takes. `launches_of` checks the
 // answer too, with normal capacities.
+#include "conformance/cases/group_reduce_cases.hpp"
 #include "conformance/cases/quantile_cases.hpp"
 #include "conformance/suite.hpp"
 #include "launches.hpp"
@@ -75,6 +76,34 @@ TEST(CudaQuantile, MoreLongSlicesThanAreInFlight) {
       1);
   EXPECT_TRUE(
       conforms(any_quantile(generate(kF32, {1501, 70}, Data::kSprinkled), {0.5}, AxisList{0})));
+}
+
+TEST(CudaQuantile, TheLaunchesOfGroupsFollowOnlyTheAxis) {
+  const auto launches = [](int64_t length, int64_t slices, int64_t size) {
+    const Tensor x = generate(kF32, {length, slices}, Data::kSprinkled);
+    return launches_of(any_group_quantile(x, generate_labels(length, size), size, any_q(2), 0));
+  };
+  for (const auto& [slices, size] : {std::pair{1, 1}, {1, 500}, {70, 1}, {40, 30}}) {
+    EXPECT_EQ(launches(256, slices, size), Launches{.kernels = 4});
+    EXPECT_EQ(launches(257, slices, size), Launches{.kernels = 5});
+  }
+}
+
+TEST(CudaQuantile, TheWorkspaceOfGroupsFollowsOnlyTheLabels) {
+  for (int round = 0; round < 200; ++round) {
+    const Ints shape{dice().size(int64_t{1} << 33), dice().size(1000)};
+    const strida_device device = backend::traits().device;
+    const Arguments call{.op = Operator::kGroupQuantile,
+                         .k = dice().size(int64_t{1} << 33),
+                         .q = {0.5},
+                         .q_count = 1,
+                         .x = {nullptr, device, 2, kF64, shape.data()},
+                         .indices = {nullptr, device, 1, kI64, shape.data()}};
+    const strida_context context = backend::context();
+    strida_plan plan{sizeof plan};
+    ASSERT_EQ(call.query(&context, &plan), STRIDA_OK) << strida_last_error();
+    EXPECT_LE(plan.workspace_size, 40 * shape[0] + 8 * call.k + (128 << 10));
+  }
 }
 
 }  // namespace

@@ -216,7 +216,8 @@ class FuzzedCall {
     call_.k = choose_.number(8);
     if (call_.k == 7) call_.k = choose_.byte() << choose_.below(8);
     call_.axis = any_axis();
-    if (call_.op == kGroupReduce) return choose_groups(shape);
+    if (call_.op == kGroupQuantile) choose_quantiles();
+    if (call_.op == kGroupReduce || call_.op == kGroupQuantile) return choose_groups(shape);
     call_.topk.smallest = call_.kth_value.largest = choose_.narrow(2);
     call_.topk.unsorted = call_.kth_value.keepdims = choose_.narrow(2);
     call_.topk.index_dtype = choose_.type(kDefault);
@@ -288,16 +289,21 @@ class FuzzedCall {
     call_.values = tensor(type == kF64 ? kF64 : kF32, ids);
   }
 
+  void choose_quantiles() {
+    call_.quantile.method = call_.group_quantile.method = choose_.narrow(13);
+    call_.group_quantile.skipna = call_.quantile.skipna;
+    call_.q.resize(1 + choose_.below(choose_.below(8) == 7 ? 255 : 4));
+    for (double& share : call_.q) share = any_share();
+    call_.q_count = std::ssize(call_.q) - choose_.below(3);
+  }
+
   void choose_reduction(const Dims& shape) {
     call_.reduction = choose_.narrow(STRIDA_STD + 1);
     call_.reduce.byte_swapped = choose_.below(8) == 7 ? 1 : 0;
     if (call_.reduction <= STRIDA_MEAN || call_.reduction == STRIDA_STD)
       now_and_then(Extra::kWeights, any_float(), broadcasting_to(shape));
     if (call_.reduction == STRIDA_VAR) call_.reduce.ddof = 4 * any_share();
-    call_.quantile.method = choose_.narrow(13);
-    call_.q.resize(1 + choose_.below(choose_.below(8) == 7 ? 255 : 4));
-    for (double& share : call_.q) share = any_share();
-    call_.q_count = std::ssize(call_.q) - choose_.below(3);
+    choose_quantiles();
     call_.axes.resize(STRIDA_MAX_RANK);
     call_.axis_count = choose_.below(4) == 3 ? STRIDA_ALL_AXES : choose_.narrow(3);
     for (int i = 0; i < std::min(call_.axis_count, STRIDA_MAX_RANK); ++i)

@@ -1,4 +1,4 @@
-// The operators that reduce a set of axes, and group_reduce.
+// The operators that reduce a set of axes, and those by groups.
 #include "call.hpp"
 #include "element_types.hpp"
 #include "operators/operators.hpp"
@@ -161,6 +161,26 @@ void define_for_pairs(nb::module_& module, const char* op) {
       "x", "y", "axis", "keepdims", "out", "where", "skipna", "ddof");
 }
 
+// The q of a quantile: a number, or a list.
+class Shares {
+ public:
+  Shares(Call& call, nb::handle q) : shares_(&call.arena()) {
+    const nb::object numbers = PyFloat_Check(q.ptr())
+                                   ? nb::borrow(q)
+                                   : index_helper("to_quantiles")(q, call.argument("q").str());
+    is_list_ = PyList_Check(numbers.ptr());
+    for (const nb::handle share : is_list_ ? numbers : nb::make_tuple(numbers))
+      shares_.push_back(to_real(share, call.argument("q")));
+  }
+
+  const double* data() const { return shares_.data(); }
+  int64_t count() const { return is_list_ ? std::ssize(shares_) : STRIDA_ONE_QUANTILE; }
+
+ private:
+  std::pmr::vector<double> shares_;
+  bool is_list_;
+};
+
 nb::object quantile(nb::handle x, nb::handle q, nb::handle axis, nb::handle method,
                     nb::handle keepdims, nb::handle where, nb::handle skipna, nb::handle out) {
   Call call("quantile");
@@ -174,22 +194,16 @@ nb::object quantile(nb::handle x, nb::handle q, nb::handle axis, nb::handle meth
   options.keepdims = to_flag(keepdims);
   options.skipna = to_flag(skipna);
 
-  const nb::object numbers =
-      PyFloat_Check(q.ptr()) ? nb::borrow(q) : index_helper("to_quantiles")(q);
-  const bool is_list = PyList_Check(numbers.ptr());
-  std::pmr::vector<double> shares(&call.arena());
-  for (const nb::handle share : is_list ? numbers : nb::make_tuple(numbers))
-    shares.push_back(to_real(share, call.argument("q")));
-  const int64_t share_count = is_list ? std::ssize(shares) : STRIDA_ONE_QUANTILE;
+  const Shares shares(call, q);
 
   call.execute(
       {&result},
       [&](const strida_context* context, strida_plan* plan) {
-        return strida_quantile_query(&input, shares.data(), share_count, axes.data(), axes.count(),
-                                     &options, context, plan);
+        return strida_quantile_query(&input, shares.data(), shares.count(), axes.data(),
+                                     axes.count(), &options, context, plan);
       },
       [&](const strida_context* context) {
-        return strida_quantile(&input, shares.data(), share_count, axes.data(), axes.count(),
+        return strida_quantile(&input, shares.data(), shares.count(), axes.data(), axes.count(),
                                &result.view, &options, context);
       });
   return result.array;
@@ -223,6 +237,35 @@ nb::object group_reduce(nb::handle x, nb::handle labels, nb::handle size, nb::ha
       [&](const strida_context* context) {
         return strida_group_reduce(reduction, &input, &groups, group_count, along, &result.view,
                                    &options, context);
+      });
+  return result.array;
+}
+
+nb::object group_quantile(nb::handle x, nb::handle labels, nb::handle size, nb::handle q,
+                          nb::handle axis, nb::handle method, nb::handle where, nb::handle skipna,
+                          nb::handle out) {
+  Call call("group_quantile");
+  const strida_tensor input = call.borrow(x, Access::kRead, call.argument("x"));
+  const strida_tensor groups = call.borrow_on_device(labels, call.argument("labels"));
+  auto options = default_options<strida_group_quantile_options>();
+  options.where = call.borrow_option(where, "where", "to_mask");
+  Output result = call.output(out, call.argument("out"));
+  if (call.is_deferred()) return call.reply({});
+  const int64_t group_count = to_integer(size, call.argument("size"));
+  const Shares shares(call, q);
+  const int32_t along = to_axis(axis, call.argument("axis"));
+  options.method = to_quantile_method(method, call.argument("method"));
+  options.skipna = to_flag(skipna);
+
+  call.execute(
+      {&result},
+      [&](const strida_context* context, strida_plan* plan) {
+        return strida_group_quantile_query(&input, &groups, group_count, shares.data(),
+                                           shares.count(), along, &options, context, plan);
+      },
+      [&](const strida_context* context) {
+        return strida_group_quantile(&input, &groups, group_count, shares.data(), shares.count(),
+                                     along, &result.view, &options, context);
       });
   return result.array;
 }
@@ -267,6 +310,8 @@ void add_reductions(nb::module_& module) {
          "out");
   define(module, "group_reduce", group_reduce, "x", "labels", "size", "op", "axis", "dtype",
          "skipna", "out", "where", "weights", "ddof");
+  define(module, "group_quantile", group_quantile, "x", "labels", "size", "q", "axis", "method",
+         "where", "skipna", "out");
 }
 
 }  // namespace strida::python

@@ -1,8 +1,8 @@
 """strida's reductions, quantiles and top-k, from Dask arrays to lazy Dask arrays.
 
 Each function has the signature and the meaning of its namesake in `strida`, but refuses `out`.
-Chunks give partial results, which Dask's tree joins; only quantiles rechunk. A result may depend on
-the chunks in its last bits, but not on the scheduler or the workers.
+Chunks give partial results, which Dask's tree joins. Quantiles and sorted groups rechunk instead.
+A result may depend on the chunks in its last bits, but not on the scheduler or the workers.
 
 Dask already runs a task on each core, so give its workers STRIDA_NUM_THREADS=1.
 """
@@ -19,6 +19,7 @@ __all__ = [
     "corr",
     "count",
     "cov",
+    "group_quantile",
     "group_reduce",
     "logsumexp",
     "max",
@@ -38,6 +39,10 @@ __all__ = [
 _IN_FLOAT64 = "Floats are added in float64, and rounded once."
 _READ_ONCE = "One `dask.compute` of all its results reads the data once."
 _FIRST_WINS = "Of equal elements the first wins, whatever the chunks."
+_SPANS = (
+    "With labels in memory, each chunk of the result depends only on the chunks that hold its "
+    "groups. Lazy labels put all groups in one chunk, and are checked when that is computed."
+)
 _RECHUNKS = (
     "It is exact, so each slice must fit in a worker's memory. If the reduced axes have several "
     "chunks, x is rechunked, within Dask's `array.chunk-size` where one slice allows it."
@@ -58,10 +63,11 @@ moments = _lazy(strida.moments, _reductions.reduce_to_tuple, _READ_ONCE)
 comoments = _lazy(strida.comoments, _reductions.reduce_to_tuple, _READ_ONCE)
 cov = _lazy(strida.cov, _reductions.reduce)
 corr = _lazy(strida.corr, _reductions.reduce)
-group_reduce = _lazy(
-    strida.group_reduce,
-    _reductions.reduce_groups,
-    "All groups lie in one chunk of the result. Lazy labels are checked when that is computed.",
+group_reduce = _lazy(strida.group_reduce, _reductions.reduce_groups, _SPANS)
+group_quantile = _lazy(
+    strida.group_quantile,
+    _quantiles.find_group_quantiles,
+    f"{_SPANS} It is exact, so those chunks of one slice must fit in a worker's memory.",
 )
 quantile = _lazy(strida.quantile, _quantiles.find_quantiles, _RECHUNKS)
 median = _lazy(strida.median, _quantiles.find_quantiles, _RECHUNKS)

@@ -1,5 +1,6 @@
 """Checks a call before anything is computed, and cuts its arrays into blocks that go together."""
 
+import copy
 import functools
 import inspect
 import math
@@ -8,6 +9,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import dask.array as da
+import dask.config
+import dask.utils
 import numpy as np
 from dask.base import is_dask_collection
 from dask.delayed import delayed
@@ -54,6 +57,32 @@ def _stand_in(array: Any) -> Array:
 
 def meta(rank: int, dtype: Any) -> Array:
     return np.empty((0,) * rank, dtype)
+
+
+def chunk_limit() -> int:
+    return dask.utils.parse_bytes(dask.config.get("array.chunk-size"))
+
+
+def _split(chunks: Sizes, most: int) -> Sizes:
+    """Cuts each chunk into as few, and as even, pieces as keep within `most`."""
+    counts = [(chunk, math.ceil(chunk / most)) for chunk in chunks]
+    return tuple((chunk + i) // count for chunk, count in counts for i in range(count))
+
+
+def within_limit(x: Lazy, given: dict[int, Sizes]) -> dict[int, Sizes]:
+    """Those chunks, and the ones for the other axes that keep to Dask's limit.
+
+    The last axes are split last, since they are usually contiguous.
+    """
+    if not x.size > 0 or all(max(sizes) <= max(x.chunks[axis]) for axis, sizes in given.items()):
+        return given
+    slices = chunk_limit() // (x.dtype.itemsize * math.prod(map(max, given.values())))
+    chunks = dict(given)
+    for axis in reversed(range(x.ndim)):
+        if axis not in given:
+            chunks[axis] = _split(x.chunks[axis], max(slices, 1))
+            slices //= max(chunks[axis])
+    return chunks
 
 
 def _with_rank(array: Any, rank: int) -> Any:
@@ -185,6 +214,28 @@ class Call:
         self.chunks = [chunks.get(axis, old) for axis, old in enumerate(self.chunks)]
         for name, array in self.arrays.items():
             self.arrays[name] = _chunked_like(self.chunks, array, f"{self.op}: {name}")
+
+    def rechunk_whole(self) -> None:
+        """Joins the chunks on the reduced axes. Without known sizes, that is left to the task."""
+        x = self.arrays["x"]
+        if x.size > 0:
+            self.rechunk(within_limit(x, {axis: (x.shape[axis],) for axis in self.axes}))
+
+    def add_numbers(self, name: str, numbers: Array) -> None:
+        """A number for each chunk on the one reduced axis."""
+        shape = [len(numbers) if axis in self.axes else 1 for axis in range(self.rank)]
+        self.arrays[name], self._unchecked[name] = da.from_array(numbers.reshape(shape), 1), []
+
+    def on_parts(self, parts: list[slice]) -> "Call":
+        """The same call on those parts of the one reduced axis."""
+        (axis,), other = self.axes, copy.copy(self)
+        other.arrays, other._unchecked = dict(self.arrays), dict(self._unchecked)
+        for name, array in self.arrays.items():
+            if array.shape[axis] == sum(self.chunks[axis]):
+                pieces = [array[(slice(None),) * axis + (part,)] for part in parts]
+                other.arrays[name] = da.concatenate(pieces, axis, allow_unknown_chunksizes=True)
+        other.rechunk({axis: other.arrays["x"].chunks[axis]})
+        return other
 
     def trial(self, **arguments: Any) -> Any:
         """Runs the function on stand-ins, for its errors and the types of its results."""

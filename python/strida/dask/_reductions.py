@@ -1,16 +1,15 @@
 """Builds the reductions whose results are values."""
 
 import functools
-import operator
 from typing import Any
 
 import numpy as np
 
-import strida
 from strida.dask import _folds
-from strida.dask._call import Call, Lazy
+from strida.dask._call import Array, Call, Lazy
 from strida.dask._groups import Grouped
 from strida.dask._moments import Moments, WeightedMoments
+from strida.dask._spans import Groups
 from strida.dask._tree import Folded
 
 _FOLDS: dict[str, type[_folds.Reduction]] = {
@@ -58,20 +57,16 @@ def reduce_to_tuple(call: Call) -> Any:
 
 
 def reduce_groups(call: Call) -> Lazy:
-    labels = call.pop("labels")
-    if labels.ndim != 1:
-        raise ValueError(f"group_reduce: labels: expected a vector, got {labels.ndim} axes")
-    if labels.size == 0:  # An empty list becomes floats.
-        labels = labels.astype(np.int64)
     _add_weights(call)
-    one = {name: np.zeros((1,) * call.rank, array.dtype) for name, array in call.arrays.items()}
-    empty, size = call.trial(**one, labels=[-1], size=1), call.options["size"]
-    call.add_vector("labels", labels)
-    if isinstance(labels, np.ndarray):
-        met = np.ma.compressed(labels)
-        totals = strida.group_reduce(met, met, size, "count")
-        call.add_vector("totals", totals, is_whole=True)
-    else:  # This checks their type, and the size.
-        strida.group_reduce([], np.zeros(0, labels.dtype), size, "count")
-    fold = Grouped(_fold(call, call.options["op"], empty.dtype), operator.index(size), empty)
-    return Folded(call, fold).result(fold.finish, empty.dtype, fold.size)
+    groups = Groups(call)
+    if groups.are_cheap_to_join:
+        return groups.map_whole()
+    reduction = _fold(call, call.options["op"], groups.empty.dtype)
+
+    def fold_span(span: Call, totals: Array | None, size: int) -> Lazy:
+        if totals is not None:
+            span.add_vector("totals", totals, is_whole=True)
+        fold = Grouped(reduction, size, groups.empty)
+        return Folded(span, fold).result(fold.finish, reduction.dtype, size)
+
+    return groups.map_spans(fold_span)

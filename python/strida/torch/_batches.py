@@ -59,7 +59,9 @@ def each_item(call: Any, batch: Batch) -> Any:
     """For a batch that is not empty, and that no one call can serve."""
     pairs = [*zip(call, batch.axes, strict=True)]
     results = [
-        call.operator(*(value if axis is None else value.select(axis, n) for value, axis in pairs))
+        call.operator(
+            *(value.select(axis, n) if type(axis) is int else value for value, axis in pairs)
+        )
         for n in range(batch.size)
     ]
     if isinstance(results[0], Tensor):

@@ -26,7 +26,7 @@ from strida.torch._operator import Function, Operator
 from strida.torch._settings import SETTINGS, to_setting
 from strida.torch._writes import deliver
 
-_ONE_AXIS = ("argmin", "argmax", "topk", "kth_value", "group_reduce")
+_ONE_AXIS = ("argmin", "argmax", "topk", "kth_value", "group_reduce", "group_quantile")
 _RESULTS: dict[str, Function] = {
     "comoments": Comoments,
     "moments": Moments,
@@ -39,7 +39,7 @@ _OPTIONAL = {"where", "weights", "bitmask", "lengths", "dtype", "index_dtype", "
 
 
 def _to_axis(value: Any, x: Tensor, op: str, name: str) -> Any:
-    if value is None and op not in ("topk", "kth_value", "group_reduce"):
+    if value is None and op not in ("topk", "kth_value", "group_reduce", "group_quantile"):
         return None
     return to_axis(value, x.ndim) if op in _ONE_AXIS else to_axes(value, x.ndim)
 
@@ -54,8 +54,8 @@ def _to_text(value: Any, x: Tensor, op: str, name: str) -> str:
     return value
 
 
-def _to_quantiles(value: Any, *_: Any) -> Any:
-    q = value if is_dynamo_compiling() else _indices.to_quantiles(value)
+def _to_quantiles(value: Any, x: Tensor, op: str, name: str) -> Any:
+    q = value if is_dynamo_compiling() else _indices.to_quantiles(value, f"{op}: {name}")
     return [to_real(share, "q") for share in q] if isinstance(q, NESTINGS) else to_real(q, "q")
 
 
@@ -118,7 +118,7 @@ def _by_name(op: str, arguments: tuple[Any, ...]) -> dict[str, Any]:
                 x = given["y"]
     if "weights" in given:
         given["weights"] = _along_axis(given["weights"], x, given["axis"])
-    if op == "quantile":
+    if op in ("quantile", "group_quantile"):
         given["is_list"] = isinstance(given["q"], list)
         given["q"] = given["q"] if given["is_list"] else [given["q"]]
     if op == "topk" and "out" in given and getattr(given["out"][1], "dtype", None) is torch.int32:

@@ -1,15 +1,17 @@
-"""group_reduce in PyTorch. The library knows which operations it has."""
+"""group_reduce and group_quantile in PyTorch."""
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from strida.torch._arguments import to_axis
+from strida.torch._arguments import computable, to_axis
 from strida.torch._batches import Batch, batch_first, each_item
 from strida.torch._mesh import TAKE
 from strida.torch._operator import Call, Operator, may_hold, native_operator
-from strida.torch._reductions import adapt_weights, by_x_and_weights, working
-from strida.torch._slopes import Slices, presence, read_by_slope
+from strida.torch._reductions import AlongAxes, adapt_weights, by_x_and_weights, working
+from strida.torch._slopes import Slices, presence, read_by_slope, widened
+from strida.torch._statistics import native_q, share_between_ranks
 
 
 class _Groups(Slices):
@@ -69,4 +71,46 @@ _OF_PRESENT = _define(
     "group_reduce_of_present(Tensor x, Tensor? weights, Tensor? where,"
     f" {_GROUPS}, float ddof) -> Tensor"
 )
-ROWS = {"group_reduce": (_PLAIN, _OF_PRESENT)}
+
+
+# ---- group_quantile ----
+
+
+def _quantile_backward(call: Call, grad: Tensor) -> list[Tensor]:
+    """Each row is sorted by value, and then by group. The absent make one more group."""
+    slices = AlongAxes(call, call.x)
+    (axis,), present = slices.axes, slices.present
+    rows = slices.as_rows(computable(call.x.detach()))
+    if rows.shape[1] == 0:
+        return [torch.zeros_like(call.x)]
+    labels = call.labels.long().expand(rows.shape)
+    is_kept = labels >= 0 if present is None else (labels >= 0) & slices.as_rows(present)
+    order = rows.argsort(dim=1, stable=True)
+    groups, places = (
+        torch.where(is_kept, labels, call.size).gather(1, order).sort(dim=1, stable=True)
+    )
+    order = order.gather(1, places)
+    numbers = torch.arange(call.size + 1, device=order.device).repeat(rows.shape[0], 1)
+    bounds = torch.searchsorted(groups.contiguous(), numbers)
+    has_nan = rows.gather(1, order.gather(1, (bounds[:, 1:] - 1).clamp(min=0))).isnan()
+    grad = widened(grad).movedim(axis - call.x.ndim, -1).reshape(len(call.q), *has_nan.shape)
+    spread = share_between_ranks(call, grad, order, bounds[:, :-1], bounds.diff(), has_nan)
+    return [slices.from_rows(spread).to(call.x.dtype)]
+
+
+def _quantile_vmap(call: Call, batch: Batch) -> Any:
+    is_stacked = batch.axes.labels is not None and batch.size > 0
+    return _vmap(call, batch).movedim(int(call.is_list and not is_stacked), 0)
+
+
+_QUANTILE = native_operator(
+    "group_quantile(Tensor x, Tensor? where, Tensor labels, SymInt size, int axis, float[] q,"
+    " bool is_list, str method, bool skipna) -> Tensor",
+    "group_quantile",
+    lambda call: [len(call.q)] * call.is_list + _extents(call),
+    native_q,
+    vmap=_quantile_vmap,
+    backward=_quantile_backward,
+    keeps=("x", "where", "labels"),
+)
+ROWS = {"group_reduce": (_PLAIN, _OF_PRESENT), "group_quantile": (_QUANTILE,)}

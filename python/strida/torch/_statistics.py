@@ -36,6 +36,10 @@ MOMENTS = native_operator(
 # ---- quantile ----
 
 
+def native_q(call: Call) -> dict[str, Any]:
+    return {"q": call.q if call.is_list or len(call.q) != 1 else call.q[0]}
+
+
 def share_between_ranks(
     call: Call, grad: Tensor, order: Tensor, first: Any, count: Tensor, has_nan: Tensor
 ) -> Tensor:
@@ -85,7 +89,7 @@ QUANTILE = native_operator(
     " bool keepdims, bool skipna) -> Tensor",
     "quantile",
     lambda call: [len(call.q)] * call.is_list + reduced_extents(call),
-    lambda call: {"q": call.q if call.is_list or len(call.q) != 1 else call.q[0]},
+    native_q,
     vmap=lambda call, batch: whole_batch(call, batch).movedim(int(call.is_list), 0),
     backward=_quantile_backward,
     keeps=("x", "where"),

@@ -20,6 +20,7 @@ void group_reduce(const GroupReduceProblem& problem, Call& call);
 void select(const SelectProblem& problem, Call& call);
 void topk_update(const TopkUpdateProblem& problem, Call& call);
 void quantile(const QuantileProblem& problem, Call& call);
+void group_quantile(const GroupQuantileProblem& problem, Call& call);
 void log_probs(const LogProbsProblem& problem, Call& call);
 void sample(const SampleProblem& problem, Call& call);
 void mesh(const MeshProblem& problem, Call& call);

@@ -1,6 +1,9 @@
 // quantile: one of four engines, by the length of the slices and the number of q.
+// group_quantile: a driver over three of them.
+#include "cpu/fold/groups/labels.hpp"
 #include "cpu/operators/operators.hpp"
 #include "cpu/quantile/deep_slices.hpp"
+#include "cpu/quantile/grouped_slices.hpp"
 #include "cpu/quantile/held_slices.hpp"
 #include "cpu/quantile/short_slices.hpp"
 #include "cpu/quantile/sorted_slices.hpp"
@@ -17,6 +20,16 @@ void quantile(const QuantileProblem& problem, Call& call) {
   };
   if (SortedSlices::suits(problem, team.workers())) return run(SortedSlices(problem, team));
   run(DeepSlices(problem, team));
+}
+
+void group_quantile(const GroupQuantileProblem& problem, Call& call) {
+  if (!problem.has_results()) {
+    if (call.workspace.step() == Step::kRun) require_good_labels(problem.labels);
+    return;
+  }
+  Team team(call, GroupedSlices::work(problem));
+  GroupedSlices groups(problem, team);
+  if (team.reserve(groups) && !groups.run()) fail_bad_labels(problem.labels);
 }
 
 }  // namespace strida::cpu

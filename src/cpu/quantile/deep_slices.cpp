@@ -37,7 +37,9 @@ DeepSlices::DeepSlices(const QuantileProblem& problem, const Team& team, bool ra
       width_(std::min(slices_per_run(problem), ceil_div(kMostQuantilesInTile, problem.q_count))),
       chunk_(std::clamp(std::min(problem.q_count, kLongestChunk) * kChunkPerQuantile,
                         width_ == 1 ? kLoneChunk : kChunk, kLongestChunk)),
-      sample_(std::min(sample_size(problem.length), kPoolBytes / kernels_.key_size / width_)),
+      largest_sample_(
+          std::min(sample_size(problem.length), kPoolBytes / kernels_.key_size / width_)),
+      sample_(largest_sample_),
       is_shared_(ceil_div(problem.slices.count(), width_) < team.workers()),
       setup_{.quantiles = quantiles_,
              .kernels = key_kernels(kernels_.key_size),
@@ -48,6 +50,11 @@ DeepSlices::DeepSlices(const QuantileProblem& problem, const Team& team, bool ra
              .pool = pool_size(problem, sample_, kPoolBytes / kernels_.key_size / width_),
              .workers = is_shared_ ? team.workers() : 1} {
   setup_.pool += setup_.workers * kPoolClaim;
+}
+
+void DeepSlices::follow_length() {
+  sample_ = std::min(sample_size(problem_.length), largest_sample_);
+  setup_.length = problem_.length;
 }
 
 DeepSlices::Worker::Worker(Arena& arena, const DeepSlices& engine)

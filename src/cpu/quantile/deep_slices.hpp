@@ -17,6 +17,9 @@ class DeepSlices {
   void slice_worker(Arena& arena) const { Worker{arena, *this}; }
   void run() const;
 
+  // For a problem that has become shorter than it was at first, and may have moved.
+  void follow_length();
+
  private:
   struct Worker {
     Worker(Arena& arena, const DeepSlices& engine);
@@ -49,6 +52,7 @@ class DeepSlices {
   Encoding encoding_;
   int64_t width_;  // of a tile
   int64_t chunk_;
+  int64_t largest_sample_;
   int64_t sample_;
   bool is_shared_;  // all workers read each tile together; otherwise each has tiles of its own
   RankSearch::Setup setup_;

@@ -5,9 +5,29 @@
 
 namespace strida::cpu {
 
+// A worker's room for one slice at a time.
+class Quickselect {
+ public:
+  Quickselect(Arena& arena, const QuantileProblem& problem, const SortedQuantiles& quantiles,
+              int64_t longest);
+
+  void write_quantiles(const MaskedRows& row, int64_t length, std::byte* out) const;
+
+ private:
+  const SortedQuantiles& quantiles_;
+  const QuantileKernels& kernels_;
+  Encoding encoding_;
+  std::byte* keys_;
+  std::byte* spare_;
+  int64_t* ranks_;
+  uint64_t* found_;
+};
+
 class HeldSlices {
  public:
-  static bool suits(const QuantileProblem& problem);
+  // For the problem's type and layout.
+  static int64_t longest(const QuantileProblem& problem);
+  static bool suits(const QuantileProblem& problem) { return problem.length <= longest(problem); }
   static double work(const QuantileProblem& problem) { return quantile_work(problem); }
 
   HeldSlices(const QuantileProblem& problem, const Team& team);
@@ -21,15 +41,11 @@ class HeldSlices {
     Worker(Arena& arena, const HeldSlices& engine);
 
     SliceReader::Staging staging;
-    std::byte* keys;
-    std::byte* spare;
-    int64_t* ranks;
-    uint64_t* found;
+    Quickselect select;
   };
 
   const QuantileProblem& problem_;
   const Team& team_;
-  const QuantileKernels& kernels_;
   SortedQuantiles quantiles_;
   int64_t width_;  // of a tile
 };

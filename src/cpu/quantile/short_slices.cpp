@@ -1,8 +1,6 @@
 #include "cpu/quantile/short_slices.hpp"
 
-#include "cpu/copy/copy.hpp"
 #include "cpu/quantile/tuning.hpp"
-#include "cpu/sort/kernels/keys.hpp"
 
 namespace strida::cpu {
 
@@ -14,8 +12,9 @@ namespace {
 static_assert(kLongestSorted <= INT16_MAX, "a count must fit a key of 16 bits");
 
 // A key of 8 bits cannot count a longer slice, and has to unless all is present.
-bool takes_narrow_keys(const QuantileProblem& problem) {
-  return size_of(problem.input) > 1 || !problem.has_where || problem.length <= INT8_MAX;
+const QuantileKernels& kernels_for(const QuantileProblem& problem, int64_t longest) {
+  return quantile_kernels(problem.input,
+                          size_of(problem.input) > 1 || !problem.has_where || longest <= INT8_MAX);
 }
 
 bool lie_side_by_side(const QuantileProblem& problem) { return slices_per_run(problem) > 1; }
@@ -36,50 +35,13 @@ Lookahead memory_of(const QuantileProblem& problem, const Tile<3>& tile) {
 
 }  // namespace
 
-bool ShortSlices::suits(const QuantileProblem& problem) {
-  const bool are_bytes = lie_side_by_side(problem) &&
-                         quantile_kernels(problem.input, takes_narrow_keys(problem)).key_size == 1;
-  const int64_t longest = are_bytes || problem.q_count > kFewQuantiles ? kLongestSorted
-                          : lie_side_by_side(problem)                  ? kLongestSortedAcross
-                                                                       : kLongestSortedAlong;
-  return problem.length == 0 ||
-         (problem.length <= longest && problem.slices.count() >= kLeastSortedSlices);
-}
-
-ShortSlices::ShortSlices(const QuantileProblem& problem, const Team& team)
+LaneQuantiles::LaneQuantiles(const QuantileProblem& problem, int64_t longest)
     : problem_(problem),
-      team_(team),
-      kernels_(quantile_kernels(problem.input, takes_narrow_keys(problem))),
-      reader_(problem, SliceReader::Order::kByPosition),
-      encoding_{QuantileKey::of(problem.input, QuantileKey::kMostPositions), problem.skipna},
-      panel_pitch_(sorted_lane_room(problem.length) * kernels_.lanes * kernels_.key_size) {
-  const int64_t lanes = kernels_.lanes;
-  const int64_t run =
-      std::min(kLeastRunBytes / kernels_.key_size, kMostTileBytes / panel_pitch_ * lanes);
-  const int64_t least = lie_side_by_side(problem) ? std::max(run, lanes) : lanes;
-  const int64_t share = ceil_div(problem.slices.count(), team.balanced_tasks());
-  width_ = std::min(std::max(kTileBytes / panel_pitch_ * lanes, least), round_up(share, lanes));
-  const int64_t staged = kStagedBytes / (width_ * size_of(problem.input)) / kBandRows * kBandRows;
-  band_ =
-      std::min(problem.length, lie_side_by_side(problem) ? kBandRows : std::max(staged, kBandRows));
-}
+      kernels_(kernels_for(problem, longest)),
+      encoding_{QuantileKey::of(problem.input, QuantileKey::kMostPositions), problem.skipna} {}
 
-ShortSlices::Worker::Worker(Arena& arena, const ShortSlices& engine)
-    : staging(arena, engine.problem_, 1, engine.width_ * engine.band_),
-      keys(arena.take(engine.panel_pitch_, engine.width_ / engine.kernels_.lanes)),
-      counts(arena.take(engine.kernels_.key_size, engine.width_)) {}
-
-void ShortSlices::load(const Tile<3>& tile, const Worker& worker, const Panels& panels) const {
-  const int64_t length = problem_.length;
-  if (length == 0) std::fill_n(panels.counts, width_ * kernels_.key_size, std::byte{0});
-  for (int64_t first = 0; first < length; first += band_) {
-    const int64_t count = std::min(band_, length - first);
-    kernels_.encode_across(encoding_, reader_.across(tile, first, count, worker.staging), count,
-                           first, panels);
-  }
-}
-
-void ShortSlices::write(const Panels& panels, double q, std::byte* out, int64_t out_stride) const {
+void LaneQuantiles::write(const Panels& panels, double q, std::byte* out,
+                          int64_t out_stride) const {
   const DType input = problem_.input;
   const DType result = problem_.result.dtype;
   const auto convert = [&](const void* from, DType from_type, void* to, DType to_type,
@@ -105,28 +67,69 @@ void ShortSlices::write(const Panels& panels, double q, std::byte* out, int64_t 
   convert(lower, DType::kFloat64, out, result, out_stride);
 }
 
+void LaneQuantiles::sort_and_write(const Panels& panels, Lookahead ahead, std::byte* out,
+                                   int64_t out_stride) const {
+  const LaneSort sort = lane_sort(key_size());
+  for (int64_t first = 0; first < panels.width; first += Neighbours::kMost) {
+    const Panels some{panels.keys + first / lanes() * panels.pitch, panels.pitch,
+                      panels.counts + first * key_size(), panels.length,
+                      std::min(Neighbours::kMost, panels.width - first)};
+    for (int64_t panel = 0; panel * lanes() < some.width; ++panel)
+      sort(some.keys + panel * some.pitch, some.length, ahead);
+    for (int64_t q = 0; q < problem_.q_count; ++q)
+      write(some, problem_.q_at(q), out + first * out_stride + q * problem_.q_stride, out_stride);
+  }
+}
+
+int64_t ShortSlices::longest(const QuantileProblem& problem) {
+  const bool are_bytes =
+      lie_side_by_side(problem) && kernels_for(problem, problem.length).key_size == 1;
+  if (are_bytes || problem.q_count > kFewQuantiles) return kLongestSorted;
+  return lie_side_by_side(problem) ? kLongestSortedAcross : kLongestSortedAlong;
+}
+
+bool ShortSlices::suits(const QuantileProblem& problem) {
+  return problem.length == 0 ||
+         (problem.length <= longest(problem) && problem.slices.count() >= kLeastSortedSlices);
+}
+
+ShortSlices::ShortSlices(const QuantileProblem& problem, const Team& team)
+    : problem_(problem),
+      team_(team),
+      steps_(problem, problem.length),
+      reader_(problem, SliceReader::Order::kByPosition),
+      panel_pitch_(steps_.panel_pitch(problem.length)) {
+  const int64_t lanes = steps_.lanes();
+  const int64_t run =
+      std::min(kLeastRunBytes / steps_.key_size(), kMostTileBytes / panel_pitch_ * lanes);
+  const int64_t least = lie_side_by_side(problem) ? std::max(run, lanes) : lanes;
+  const int64_t share = ceil_div(problem.slices.count(), team.balanced_tasks());
+  width_ = std::min(std::max(kTileBytes / panel_pitch_ * lanes, least), round_up(share, lanes));
+  const int64_t staged = kStagedBytes / (width_ * size_of(problem.input)) / kBandRows * kBandRows;
+  band_ =
+      std::min(problem.length, lie_side_by_side(problem) ? kBandRows : std::max(staged, kBandRows));
+}
+
+ShortSlices::Worker::Worker(Arena& arena, const ShortSlices& engine)
+    : staging(arena, engine.problem_, 1, engine.width_ * engine.band_),
+      keys(arena.take(engine.panel_pitch_, engine.width_ / engine.steps_.lanes())),
+      counts(arena.take(engine.steps_.key_size(), engine.width_)) {}
+
 void ShortSlices::run() const {
-  const int64_t lanes = kernels_.lanes;
-  const LaneSort sort = lane_sort(kernels_.key_size);
-  const Tiles<3> tiles(problem_.slices, axis_to_tile(problem_.slices, lanes), width_);
+  const Tiles<3> tiles(problem_.slices, axis_to_tile(problem_.slices, steps_.lanes()), width_);
   team_.for_ranges(tiles.count(), [&](int64_t begin, int64_t end, int number) {
     Arena arena = team_.worker_arena(number);
     const Worker worker(arena, *this);
     for (int64_t index = begin; index < end; ++index) {
       const Tile<3> tile = tiles[index];
-      const int64_t width = tile.axis.extent;
-      load(tile, worker, {worker.keys, panel_pitch_, worker.counts, problem_.length, width});
-      Lookahead ahead = index + 1 < end ? memory_of(problem_, tiles[index + 1]) : Lookahead{};
-      for (int64_t first = 0; first < width; first += Neighbours::kMost) {
-        const Panels panels{worker.keys + first / lanes * panel_pitch_, panel_pitch_,
-                            worker.counts + first * kernels_.key_size, problem_.length,
-                            std::min(Neighbours::kMost, width - first)};
-        for (int64_t panel = 0; panel * lanes < panels.width; ++panel)
-          sort(panels.keys + panel * panel_pitch_, problem_.length, ahead);
-        std::byte* out = problem_.out + tile.at(first)[kOut];
-        for (int64_t q = 0; q < problem_.q_count; ++q)
-          write(panels, problem_.q_at(q), out + q * problem_.q_stride, tile.axis.stride[kOut]);
-      }
+      const Panels panels{worker.keys, panel_pitch_, worker.counts, problem_.length,
+                          tile.axis.extent};
+      steps_.load(panels, band_, [&](int64_t first, int64_t count) {
+        return reader_.across(tile, first, count, worker.staging);
+      });
+      steps_.sort_and_write(panels,
+                            index + 1 < end ? memory_of(problem_, tiles[index + 1]) : Lookahead{},
+                            problem_.out + tile.start[kOut], tile.axis.stride[kOut]);
     }
   });
 }

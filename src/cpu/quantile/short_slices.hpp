@@ -2,11 +2,47 @@
 #pragma once
 
 #include "cpu/quantile/slices.hpp"
+#include "cpu/sort/kernels/keys.hpp"
 
 namespace strida::cpu {
 
+// The steps from elements to results, for any source of panels.
+class LaneQuantiles {
+ public:
+  LaneQuantiles(const QuantileProblem& problem, int64_t longest);
+
+  int64_t lanes() const { return kernels_.lanes; }
+  int64_t key_size() const { return kernels_.key_size; }
+  int64_t panel_pitch(int64_t length) const {
+    return sorted_lane_room(length) * lanes() * key_size();
+  }
+
+  // Fills the panels from rows_of(first, count), which is asked for up to `band` rows at a time.
+  template <class RowsOf>
+  void load(const Panels& panels, int64_t band, RowsOf rows_of) const {
+    if (panels.length == 0)
+      std::fill_n(panels.counts, round_up(panels.width, lanes()) * key_size(), std::byte{0});
+    for (int64_t first = 0; first < panels.length; first += band) {
+      const int64_t count = std::min(band, panels.length - first);
+      kernels_.encode_across(encoding_, rows_of(first, count), count, first, panels);
+    }
+  }
+
+  void sort_and_write(const Panels& panels, Lookahead ahead, std::byte* out,
+                      int64_t out_stride) const;
+
+ private:
+  void write(const Panels& panels, double q, std::byte* out, int64_t out_stride) const;
+
+  const QuantileProblem& problem_;
+  const QuantileKernels& kernels_;
+  Encoding encoding_;
+};
+
 class ShortSlices {
  public:
+  // For the problem's type, layout and q.
+  static int64_t longest(const QuantileProblem& problem);
   static bool suits(const QuantileProblem& problem);
   static double work(const QuantileProblem& problem) { return quantile_work(problem); }
 
@@ -25,14 +61,10 @@ class ShortSlices {
     std::byte* counts;
   };
 
-  void load(const Tile<3>& tile, const Worker& worker, const Panels& panels) const;
-  void write(const Panels& panels, double q, std::byte* out, int64_t out_stride) const;
-
   const QuantileProblem& problem_;
   const Team& team_;
-  const QuantileKernels& kernels_;
+  LaneQuantiles steps_;
   SliceReader reader_;
-  Encoding encoding_;
   int64_t panel_pitch_;
   int64_t width_;  // of a tile
   int64_t band_;   // how many elements of each slice are read at a time

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cpu/copy/copy.hpp"
 #include "cpu/quantile/tuning.hpp"
+#include "cpu/runtime/with_bits.hpp"
 
 namespace strida::cpu {
 
@@ -30,6 +30,37 @@ double quantile_work(const QuantileProblem& problem) {
           kWorkPerResult * static_cast<double>(problem.q_count));
 }
 
+// The inner loop follows the source.
+void copy_listed_rows(const Block& block, const int64_t* listed, DType type) {
+  constexpr int kFrom = Block::kFrom;
+  constexpr int kTo = Block::kTo;
+  with_bits(type, [&]<class Bits>(Bits) {
+    const Axis<2> rows = block.rows;
+    const Axis<2> columns = block.columns;
+    if (memory_rank(columns.stride[kFrom]) > memory_rank(rows.stride[kFrom])) {
+      for (int64_t column = 0; column < columns.extent; ++column) {
+        const std::byte* from = block.from + column * columns.stride[kFrom];
+        std::byte* to = block.to + column * columns.stride[kTo];
+#pragma GCC unroll 4
+        for (int64_t row = 0; row < rows.extent; ++row)
+          store(to + row * rows.stride[kTo], load<Bits>(from + listed[row] * rows.stride[kFrom]));
+      }
+      return;
+    }
+    for (int64_t row = 0; row < rows.extent; ++row) {
+      const int64_t later = std::min(row + tuning::quantile::kListedRowLead, rows.extent - 1);
+      const std::byte* ahead = block.from + listed[later] * rows.stride[kFrom];
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + (columns.extent - 1) * columns.stride[kFrom]);
+      const std::byte* from = block.from + listed[row] * rows.stride[kFrom];
+      std::byte* to = block.to + row * rows.stride[kTo];
+#pragma GCC unroll 4
+      for (int64_t column = 0; column < columns.extent; ++column)
+        store(to + column * columns.stride[kTo], load<Bits>(from + column * columns.stride[kFrom]));
+    }
+  });
+}
+
 SliceReader::Staging::Staging(Arena& arena, const QuantileProblem& problem, int64_t width,
                               int64_t count)
     : x(arena.take(staged_pitch(count * size_of(problem.input)), width)),
@@ -39,6 +70,11 @@ SliceReader::SliceReader(const QuantileProblem& problem, Order order)
     : problem_(problem),
       elements_(order == Order::kByPosition ? problem.by_position : problem.by_address),
       start_(order == Order::kByPosition ? Offsets<2>{} : problem.lowest_address) {}
+
+// Members ascend, so those of a stretch are neighbours if its ends are near enough.
+bool SliceReader::is_scattered(int64_t first, int64_t count) const {
+  return position_of(first + count - 1) - position_of(first) != count - 1;
+}
 
 SliceReader::Source SliceReader::source(int tensor, const Offsets<3>& slice) const {
   return {(tensor == kX ? problem_.x : problem_.where) + slice[tensor] + start_[tensor],
@@ -50,6 +86,11 @@ SliceReader::Source SliceReader::source(int tensor, const Offsets<3>& slice) con
 void SliceReader::stage(const Source& from, Axis<2> slices, int64_t first, int64_t count,
                         std::byte* to, int64_t to_step) const {
   const Axis<2>& line = elements_.inner();
+  if (is_scattered(first, count)) {
+    return copy_listed_rows({from.first, to, {count, {line.stride[from.tensor], to_step}}, slices},
+                            problem_.members + first, from.type);
+  }
+  first = position_of(first);
   for (const int64_t end = first + count; first < end;) {
     const int64_t within = elements_.rank == 1 ? first : first % line.extent;
     Axis<2> box[3] = {
@@ -81,9 +122,9 @@ SliceReader::Rows SliceReader::rows_along(int tensor, const Tile<3>& tile, int64
   const int64_t size = size_of(from.type);
   const int64_t apart = tile.axis.stride[tensor];
   const Axis<2>& line = elements_.inner();
-  if (line.stride[tensor] == size &&
+  if (line.stride[tensor] == size && !is_scattered(first, count) &&
       (elements_.rank == 1 || first % line.extent + count <= line.extent)) {
-    return {from.first + elements_.offsets(first)[tensor], apart};
+    return {from.first + elements_.offsets(position_of(first))[tensor], apart};
   }
   const int64_t pitch = apart == 0 ? 0 : staged_pitch(count * size);
   stage(from, {apart == 0 ? 1 : tile.axis.extent, {apart, pitch}}, first, count, staged, size);
@@ -96,7 +137,10 @@ SliceReader::Rows SliceReader::rows_across(int tensor, const Tile<3>& tile, int6
   const int64_t size = size_of(from.type);
   const int64_t apart = tile.axis.stride[tensor];
   const int64_t step = elements_.inner().stride[tensor];
-  if (apart == size && elements_.rank == 1) return {from.first + first * step, step};
+  if (apart == size && elements_.rank == 1) {
+    if (!is_scattered(first, count)) return {from.first + position_of(first) * step, step};
+    if (tensor == kX) return {from.first, step, problem_.members + first};
+  }
   const int64_t pitch = tile.axis.extent * size;
   stage(from, {tile.axis.extent, {apart, size}}, first, count, staged, pitch);
   return {staged, pitch};
@@ -115,7 +159,7 @@ MaskedRows SliceReader::across(const Tile<3>& tile, int64_t first, int64_t count
   const Rows x = rows_across(kX, tile, first, count, staging.x);
   const Rows where =
       problem_.has_where ? rows_across(kWhere, tile, first, count, staging.where) : Rows{};
-  return {x.first, where.first, x.pitch, where.pitch};
+  return {x.first, where.first, x.pitch, where.pitch, x.listed};
 }
 
 MaskedRows SliceReader::sample(const Offsets<3>& slice, int64_t first, int64_t step, int64_t count,
@@ -128,7 +172,7 @@ MaskedRows SliceReader::sample(const Offsets<3>& slice, int64_t first, int64_t s
     Offsets<2> at[kBatch];
     for (int64_t i = 0; i < batch; ++i) {
       const int64_t start = first + (done + i) * step;
-      at[i] = elements_.offsets(start + jitter(start, step));
+      at[i] = elements_.offsets(position_of(start + jitter(start, step)));
       __builtin_prefetch(x.first + at[i][kX]);
     }
     for (int64_t i = 0; i < batch; ++i) {

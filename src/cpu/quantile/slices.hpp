@@ -1,6 +1,7 @@
 // What the engines of quantile share: reading slices of any layout, and listing their ranks.
 #pragma once
 
+#include "cpu/copy/copy.hpp"
 #include "cpu/quantile/kernels/quantile.hpp"
 #include "cpu/quantile/tuning.hpp"
 #include "cpu/runtime/team.hpp"
@@ -16,8 +17,11 @@ inline int64_t slices_per_run(const QuantileProblem& problem) {
   return problem.slices_within(tuning::quantile::kSharedRunBytes);
 }
 
+// As copy_block, but row i is read from the row `listed[i]`.
+void copy_listed_rows(const Block& block, const int64_t* listed, DType type);
+
 // Gives stretches of a tile of slices as rows of adjacent elements: in place where they are, and
-// else staged.
+// else staged. If the problem lists its members, a stretch is one of that list.
 class SliceReader {
  public:
   enum class Order : uint8_t { kByPosition, kByAddress };
@@ -54,8 +58,13 @@ class SliceReader {
   struct Rows {
     const std::byte* first;
     int64_t pitch;
+    const int64_t* listed = nullptr;
   };
 
+  bool is_scattered(int64_t first, int64_t count) const;
+  int64_t position_of(int64_t place) const {
+    return problem_.members == nullptr ? place : problem_.members[place];
+  }
   Source source(int tensor, const Offsets<3>& slice) const;
   Rows rows_along(int tensor, const Tile<3>& tile, int64_t first, int64_t count,
                   std::byte* staged) const;

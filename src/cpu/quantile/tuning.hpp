@@ -81,4 +81,28 @@ inline constexpr int64_t kLeastBinsPerBucket = 16;
 // Reasoned: the slices that are read together have at most this many quantiles among them.
 inline constexpr int64_t kMostQuantilesInTile = 2048;
 
+// ---- Groups -------------------------------------------------------------------------------------
+
+// Reasoned: the work of sorting one label, and that of starting on a group, as elements.
+inline constexpr double kWorkPerLabel = 32;
+inline constexpr int64_t kElementsPerGroup = 8;
+
+// Reasoned: a worker sorts at least this many labels, and reads as many at once as fit level 1.
+inline constexpr int64_t kLeastSortedPart = 8192;
+inline constexpr int64_t kLabelsAtOnce = 1024;
+
+// Reasoned: a slice that the level-3 cache holds can be read in any order. A longer one is dealt.
+inline constexpr int64_t kMostListedBytes = 8 << 20;
+
+// Reasoned: listed rows are fetched as far ahead as a core has loads in flight.
+inline constexpr int64_t kListedRowLead = 12;
+
+// Reasoned: a group's rows are read in runs of a few pages.
+inline constexpr int64_t kGroupRunBytes = 16 << 10;
+
+// The groups of a dealt slice that are sorted together, one in each lane, and the longest such
+// group (medians of 5 million float64 by 100,000 labels).
+inline constexpr int64_t kGroupsInLanes = 32;
+inline constexpr int64_t kLongestGroupInLane = 127;
+
 }  // namespace strida::cpu::tuning::quantile

@@ -9,11 +9,12 @@ void group_reduce(const GroupReduceProblem& problem, Job& job) {
   GroupRuns runs;
   PassBuffers buffers;
   const auto slice = [&](Arena& arena) {
-    runs = GroupRuns(arena, problem);
+    runs = GroupRuns(arena, problem.labels, segment_length(problem.size),
+                     problem.operands.kept.count() > 0);
     buffers.slice(arena, group_buffer_sizes(problem));
   };
   if (!job.reserve(slice)) return;
-  runs.find(job.queue, problem, fault_record(job.given_fault_record()));
+  runs.find(job.queue, member_step(problem), fault_record(job.given_fault_record()));
   fold_groups(job.queue, problem, runs, buffers);
 }
 

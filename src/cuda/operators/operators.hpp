@@ -12,6 +12,7 @@ void group_reduce(const GroupReduceProblem& problem, Job& job);
 void select(const SelectProblem& problem, Job& job);
 void topk_update(const TopkUpdateProblem& problem, Job& job);
 void quantile(const QuantileProblem& problem, Job& job);
+void group_quantile(const GroupQuantileProblem& problem, Job& job);
 void log_probs(const LogProbsProblem& problem, Job& job);
 void sample(const SampleProblem& problem, Job& job);
 void mesh(const MeshProblem& problem, Job& job);

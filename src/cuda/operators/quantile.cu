@@ -1,6 +1,7 @@
 // quantile: q goes to the device, and one of three engines follows, by the length of the slices and
-// the number of q.
+// the number of q. group_quantile sorts the labels first, and has an engine of its own.
 #include "cuda/operators/operators.hpp"
+#include "cuda/quantile/grouped_slices.cuh"
 #include "cuda/quantile/slices.cuh"
 
 namespace strida::cuda {
@@ -22,6 +23,21 @@ void quantile(const QuantileProblem& problem, Job& job) {
   if (is_held) return serve_held_slices(job.queue, problem, q);
   if (is_sorted) return sorted.run(job.queue, problem, q);
   deep.run(job.queue, problem, q);
+}
+
+void group_quantile(const GroupQuantileProblem& problem, Job& job) {
+  if (problem.length == 0 && !problem.has_results()) return;
+  QuantileList q;
+  GroupRuns runs;
+  const auto slice = [&](Arena& arena) {
+    q = {arena, problem};
+    runs = {arena, problem.labels, std::max<int64_t>(problem.length, 1), problem.has_results()};
+  };
+  if (!job.reserve(slice)) return;
+  runs.find(job.queue, 1, fault_record(job.given_fault_record()));
+  if (!problem.has_results()) return;
+  q.fill(job.queue, problem);
+  serve_grouped_slices(job.queue, problem, q, runs);
 }
 
 }  // namespace strida::cuda

@@ -78,12 +78,23 @@ class Slices {
     }
   }
 
+  // Of a slice with one axis.
+  template <class Raw>
+  STRIDA_DEVICE Raw element(Start start, int64_t position) const {
+    return load_input<Raw>(start.x + position * stride_[QuantileProblem::kX]);
+  }
+  STRIDA_DEVICE bool is_allowed(Start start, int64_t position) const {
+    return start.where == nullptr ||
+           load_input<uint8_t>(start.where + position * stride_[QuantileProblem::kWhere]) != 0;
+  }
+
   STRIDA_DEVICE Ranks ranks(int64_t index, int64_t present) const {
     return Ranks::of(method_, q[index], present);
   }
 
-  STRIDA_DEVICE void write(int64_t slice, int64_t index, uint64_t bits) const {
-    store_bits(out_ + slices_(slice)[QuantileProblem::kOut] + index * q_stride_, result, bits);
+  STRIDA_DEVICE void write(int64_t slice, int64_t index, uint64_t bits, int64_t offset = 0) const {
+    store_bits(out_ + offset + slices_(slice)[QuantileProblem::kOut] + index * q_stride_, result,
+               bits);
   }
 
   QuantileList q;

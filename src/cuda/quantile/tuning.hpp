@@ -38,4 +38,7 @@ inline constexpr int kQuantileMostSearched = 2048;
 // Reasoned: a batch of slices that is sorted together fills the GPU many times.
 inline constexpr int64_t kQuantileSortedElements = 1 << 22;
 
+// Reasoned: the keys of a group that a block keeps take 32 KiB, so four blocks fit an SM.
+inline constexpr int64_t kQuantileGroupHeldKeys = 4096;
+
 }  // namespace strida::cuda::tuning

@@ -14,8 +14,8 @@
 
 #include <bit>
 
-#include "ops/bad_index.hpp"
 #include "ops/folds/fold_problem.hpp"
+#include "ops/labels.hpp"
 
 namespace strida {
 
@@ -25,7 +25,6 @@ constexpr int64_t segment_length(int64_t size) {
   return 16 * static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bounded)));
 }
 
-// A label of `size` or more is an index error, even if the result is empty, and nothing is written.
 // Complex numbers have become real ones, with their parts as one more kept axis. `count` is the
 // length of the labelled axis, and the accumulator is kFloat64 for a float result.
 struct GroupReduceProblem : FoldProblem {
@@ -35,9 +34,7 @@ struct GroupReduceProblem : FoldProblem {
   bool compensates;  // unless there are no weights, and float32 holds the input and the result
   int64_t size;
   int64_t out_stride;
-  const std::byte* labels;
-  DType label_type;
-  int64_t label_stride;
+  Labels labels;
 };
 
 struct GroupReduceArguments {
@@ -51,10 +48,5 @@ struct GroupReduceArguments {
 };
 
 GroupReduceProblem plan_group_reduce(const GroupReduceArguments& arguments, Step step);
-
-// `entry` is as load_integer gives it. Of several bad labels, the first is reported.
-STRIDA_HD inline BadIndex bad_label(DType type, int64_t position, int64_t entry, int64_t size) {
-  return {0, !is_signed_integer(type), -1, position, entry, size, BadIndex::kLabel};
-}
 
 }  // namespace strida

@@ -168,6 +168,8 @@ Case any_case(Operator op, int64_t most) {
       return any_topk_update_case(most);
     case Operator::kQuantile:
       return any_quantile_case(most);
+    case Operator::kGroupQuantile:
+      return any_group_quantile_case(most);
     case Operator::kLogProbs:
     case Operator::kLogProbsGradient:
     case Operator::kSample:

@@ -16,6 +16,7 @@ Case any_group_reduce_case(int64_t most);
 Case any_selection_case(Operator op, int64_t most);
 Case any_topk_update_case(int64_t most);
 Case any_quantile_case(int64_t most);
+Case any_group_quantile_case(int64_t most);
 Case any_token_case(Operator op, int64_t most);
 
 int any_rank(int least);

@@ -11,6 +11,7 @@ struct LinkedOptions {
         check(from.check),
         group(from.group),
         update(from.update),
+        group_quantile(from.group_quantile),
         quantile(from.quantile) {
     if (from.has_option_tensor) topk.lengths = check.scale = &from.option_tensor;
     if (from.has_fill) mesh.fill = from.fill.data();
@@ -20,6 +21,7 @@ struct LinkedOptions {
     };
     using enum Extra;
     reduce.where = group.where = topk.where = update.where = quantile.where = extra(kWhere);
+    group_quantile.where = extra(kWhere);
     reduce.weights = group.weights = extra(kWeights);
     topk.bitmask = extra(kBitmask);
     update.x_ids = extra(kXIds);
@@ -43,6 +45,7 @@ struct LinkedOptions {
   strida_check_non_finite_options check;
   strida_group_reduce_options group;
   strida_topk_update_options update;
+  strida_group_quantile_options group_quantile;
   strida_quantile_options quantile;
   strida_log_probs_options log_probs{};
   strida_sample_options sample{};
@@ -54,26 +57,13 @@ const char* name_of(Operator op, strida_reduction reduction) {
   constexpr std::array kReductionNames{"sum",   "mean",   "sum_squares", "prod",      "min",
                                        "max",   "argmin", "argmax",      "logsumexp", "abs_max",
                                        "count", "var",    "std"};
-  constexpr std::array kNames{"reduce",
-                              "topk",
-                              "kth_value",
-                              "mesh_take",
-                              "mesh_set",
-                              "mesh_add",
-                              "check_non_finite",
-                              "global_norm",
-                              "flatten",
-                              "unflatten",
-                              "moments",
-                              "comoments",
-                              "cov",
-                              "corr",
-                              "group_reduce",
-                              "topk_update",
-                              "quantile",
-                              "log_probs",
-                              "log_probs_gradient",
-                              "sample"};
+  constexpr std::array kNames{
+      "reduce",   "topk",           "kth_value",        "mesh_take",
+      "mesh_set", "mesh_add",       "check_non_finite", "global_norm",
+      "flatten",  "unflatten",      "moments",          "comoments",
+      "cov",      "corr",           "group_reduce",     "topk_update",
+      "quantile", "group_quantile", "log_probs",        "log_probs_gradient",
+      "sample"};
   const bool known =
       op == Operator::kReduce && reduction >= 0 && reduction < std::ssize(kReductionNames);
   return known ? kReductionNames.at(reduction) : kNames.at(static_cast<size_t>(op));
@@ -123,6 +113,9 @@ strida_status Arguments::query(const strida_context* context, strida_plan* plan)
     case Operator::kQuantile:
       return strida_quantile_query(&x, q.data(), q_count, axes.data(), axis_count,
                                    &options.quantile, context, plan);
+    case Operator::kGroupQuantile:
+      return strida_group_quantile_query(&x, &indices, k, q.data(), q_count, axis,
+                                         &options.group_quantile, context, plan);
     case Operator::kLogProbs:
       return strida_log_probs_query(&x, &indices, &options.log_probs, context, plan);
     case Operator::kLogProbsGradient:
@@ -175,6 +168,9 @@ strida_status Arguments::run(const strida_context* context) const {
     case Operator::kQuantile:
       return strida_quantile(&x, q.data(), q_count, axes.data(), axis_count, &out,
                              &options.quantile, context);
+    case Operator::kGroupQuantile:
+      return strida_group_quantile(&x, &indices, k, q.data(), q_count, axis, &out,
+                                   &options.group_quantile, context);
     case Operator::kLogProbs:
       return strida_log_probs(&x, &indices, &out, &options.log_probs, context);
     case Operator::kLogProbsGradient:

@@ -28,6 +28,7 @@ enum class Operator : uint8_t {
   kGroupReduce,
   kTopkUpdate,
   kQuantile,
+  kGroupQuantile,
   kLogProbs,
   kLogProbsGradient,
   kSample,
@@ -92,6 +93,7 @@ struct Arguments {
   strida_group_reduce_options group{sizeof(strida_group_reduce_options)};
   strida_topk_update_options update{sizeof(strida_topk_update_options)};
   strida_quantile_options quantile{sizeof(strida_quantile_options)};
+  strida_group_quantile_options group_quantile{sizeof(strida_group_quantile_options)};
   size_t log_probs_options_size = sizeof(strida_log_probs_options);
   size_t sample_options_size = sizeof(strida_sample_options);
   int32_t sample_mode = STRIDA_SAMPLE_RAISE;

@@ -121,6 +121,7 @@ std::string Operand::name(Operator op) const {
       if (role != Role::kList) return among({"x", "out", "", "y"});
       return std::array{"count", "mean_x", "mean_y", "var_x", "var_y", "cov"}.at(item);
     case Operator::kGroupReduce:
+    case Operator::kGroupQuantile:
       return among({"x", "out", "labels"});
     case Operator::kTopkUpdate:
       return among({"x", "values", "ids"});

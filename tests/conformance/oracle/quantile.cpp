@@ -61,6 +61,15 @@ Type result_of(Type type, int32_t method) {
   return is_float(type) ? type : kF64;
 }
 
+Values sorted_elements(const Tensor& x, const Ints& places) {
+  std::vector<std::pair<uint64_t, int64_t>> ranked;
+  for (const int64_t place : places) ranked.emplace_back(rank_of(x.type, x.values[place]), place);
+  std::sort(ranked.begin(), ranked.end());
+  Values sorted;
+  for (const auto& [rank, place] : ranked) sorted.push_back(x.values[place]);
+  return sorted;
+}
+
 Bits of_sorted(const Values& sorted, Type type, double q, int32_t method, Type result) {
   if (sorted.empty() || std::isnan(to_double(type, sorted.back())))
     return is_float(result) ? from_double(result, NAN) : highest(result);
@@ -95,17 +104,46 @@ Tensor quantile(const Tensor& x, const std::vector<double>& q, const Axes& axes,
   const Ints starts = offsets_of(kept, dense_strides(x.shape));
   const Ints steps = offsets_of(reduced, dense_strides(x.shape));
   for (size_t slice = 0; slice < starts.size(); ++slice) {
-    std::vector<std::pair<uint64_t, int64_t>> ranked;
+    Ints places;
     for (const int64_t step : steps) {
-      const int64_t place = starts[slice] + step;
-      if (present[place]) ranked.emplace_back(rank_of(x.type, x.values[place]), place);
+      if (present[starts[slice] + step]) places.push_back(starts[slice] + step);
     }
-    std::sort(ranked.begin(), ranked.end());
-    Values sorted;
-    for (const auto& [rank, place] : ranked) sorted.push_back(x.values[place]);
+    const Values sorted = sorted_elements(x, places);
     for (size_t i = 0; i < q.size(); ++i)
       out.values[i * starts.size() + slice] =
           of_sorted(sorted, x.type, q[i], options.method, out.type);
+  }
+  return out;
+}
+
+Tensor group_quantile(const Tensor& x, const Tensor& labels, int64_t size,
+                      const std::vector<double>& q, int32_t axis, const QuantileOptions& options) {
+  const int along = wrapped_axis(axis, x.rank());
+  Ints each = x.shape;
+  each[along] = size;
+  Ints shape(options.lone_q ? 0 : 1, std::ssize(q));
+  shape.insert(shape.end(), each.begin(), each.end());
+  Tensor out = filled(result_of(x.type, options.method), shape, 0);
+
+  const std::vector<bool> present = presence(x, options.where, options.skipna);
+  const Ints strides = dense_strides(x.shape);
+  const Ints out_strides = dense_strides(each);
+  const Ints starts = offsets_of(without(each, along), without(strides, along));
+  const Ints out_starts = offsets_of(without(each, along), without(out_strides, along));
+  for (size_t slice = 0; slice < starts.size(); ++slice) {
+    std::vector<Ints> groups(size);
+    for (int64_t j = 0; j < x.shape[along]; ++j) {
+      const auto label = static_cast<int64_t>(widened(labels.type, labels.values[j]));
+      const int64_t place = starts[slice] + j * strides[along];
+      if (label >= 0 && present[place]) groups.at(label).push_back(place);
+    }
+    for (int64_t group = 0; group < size; ++group) {
+      const Values sorted = sorted_elements(x, groups[group]);
+      for (int64_t i = 0; i < std::ssize(q); ++i) {
+        out.values[i * count_of(each) + out_starts[slice] + group * out_strides[along]] =
+            of_sorted(sorted, x.type, q[i], options.method, out.type);
+      }
+    }
   }
   return out;
 }

@@ -1,4 +1,4 @@
-// The rules of quantile, as a stable sort of each slice.
+// The rules of quantile and group_quantile, as a stable sort of each slice or group.
 #pragma once
 
 #include "conformance/oracle/oracle.hpp"
@@ -19,6 +19,9 @@ namespace oracle {
 
 Tensor quantile(const Tensor& x, const std::vector<double>& q, const Axes& axes,
                 const QuantileOptions& options);
+
+Tensor group_quantile(const Tensor& x, const Tensor& labels, int64_t size,
+                      const std::vector<double>& q, int32_t axis, const QuantileOptions& options);
 
 }  // namespace oracle
 }  // namespace conformance

@@ -50,6 +50,7 @@ def calls_along(axis):
         lambda x: strida.var(x, axis, weights=labels + 1, skipna=True),
         lambda x: strida.group_reduce(x, labels, 3, "std", axis, where=WHERE, weights=labels + 1),
         lambda x: strida.group_reduce(x, labels, 3, "mean", axis, skipna=True),
+        lambda x: strida.group_quantile(x, labels, 3, [0.2, 1], axis, where=WHERE),
     ]
 
 

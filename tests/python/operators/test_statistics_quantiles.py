@@ -3,8 +3,9 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import strida
@@ -123,3 +124,71 @@ def test_a_refused_call_writes_nothing(options, error, words):
     with pytest.raises(error, match=words):
         strida.quantile(**{"x": np.ones((2, 3)), "out": out} | options)
     assert out == 7
+
+
+@given(masked_calls(FLOATS) | masked_calls(REALS), st.sampled_from(METHODS), st.data())
+def test_each_group_has_the_quantiles_of_its_members(backend, call, method, data):
+    x, _, where, skipna = call
+    assume(x.ndim > 0)
+    axis = data.draw(st.integers(-x.ndim, x.ndim - 1))
+    labels = np.random.default_rng(x.size).integers(-1, 3, x.shape[axis])
+    column = labels.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
+    options = {"q": [0.3, 1], "axis": axis, "method": method, "skipna": skipna}
+    result = strida.group_quantile(backend.put(x), labels, 4, where=backend.put(where), **options)
+    each = [
+        strida.quantile(x, where=where & (column == n), keepdims=True, **options) for n in range(4)
+    ]
+    assert_same_bits(backend.get(result), np.concatenate(each, axis % x.ndim + 1))
+
+
+@pytest.mark.parametrize("size", [1, 30, 3000, 200_000])
+def test_groups_agree_with_pandas(size):
+    random = np.random.default_rng(size)
+    frame = pd.DataFrame(random.standard_normal((150_000, 7)))
+    frame = frame.mask(frame > 2)
+    labels = np.minimum(random.zipf(1.2, len(frame)) - 1, random.integers(0, size, len(frame)))
+    expected = frame.groupby(labels).quantile(0.9).reindex(range(size)).to_numpy()
+    for x in (frame, np.ascontiguousarray(frame), frame[0], frame[0].astype("Float64")):
+        skipna = getattr(x, "dtype", None) != "Float64"
+        result = strida.group_quantile(x, labels, size, 0.9, skipna=skipna)
+        np.testing.assert_allclose(
+            result, expected if x.ndim == 2 else expected[:, 0], 1e-13, 1e-15
+        )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_groups_agree_with_numpy(method):
+    random, q = np.random.default_rng(0), [0.9, 0, 0.5, 0.01]
+    x, labels = random.standard_normal((9, 4000)), random.geometric(0.4, 4000).clip(max=12) - 1
+    expected = [np.quantile(x[:, labels == n], q, 1, method=method) for n in range(12)]
+    assert_same_bits(
+        strida.group_quantile(x, labels, 12, q, 1, method=method), np.stack(expected, 2)
+    )
+
+
+def test_a_masked_element_or_label_is_left_out_of_its_group():
+    x = np.ma.array([1, 2, 9, 4, 6], mask=[0, 0, 1, 0, 0])
+    labels = np.ma.array([0, 0, 0, 1, 99], mask=[0, 0, 0, 0, 1])
+    assert strida.group_quantile(x, labels, 2, 0.5).tolist() == [1.5, 4]
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"q": 2}, ValueError, "group_quantile: q"),
+        ({"q": [[0.5]]}, ValueError, "group_quantile: q"),
+        ({"method": "mean"}, ValueError, "method"),
+        ({"labels": [0, 1, 2]}, IndexError, "labels"),
+        ({"labels": [0, 1]}, ValueError, "labels"),
+        ({"labels": [0.0, 1, 1]}, TypeError, "labels"),
+        ({"size": -1}, ValueError, "size"),
+        ({"axis": None}, TypeError, "axis"),
+        ({"x": np.ones(3, complex)}, TypeError, "complex"),
+    ],
+)
+def test_a_refused_call_by_groups_writes_nothing(options, error, words):
+    out = np.full(2, 7.0)
+    good = {"x": np.ones(3), "labels": [0, 1, 1], "size": 2, "q": 0.5, "out": out}
+    with pytest.raises(error, match=words):
+        strida.group_quantile(**good | options)
+    assert (out == 7).all()

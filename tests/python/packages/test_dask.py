@@ -1,5 +1,6 @@
 """strida.dask beside strida on the whole array."""
 
+import functools
 import inspect
 import itertools
 import pickle
@@ -197,7 +198,82 @@ def test_quantiles(method):
         check("quantile", random_array(SHAPE, np.int8), q, axis, method=method, keepdims=True)
 
 
-def test_only_quantiles_rechunk_and_they_keep_to_the_limit(monkeypatch):
+LABELS = {
+    "scattered": [3, 0, -1, 3, 3, 1, 0, 0, -5, 1, 3],
+    "sorted": [1, 1, 2, 2, 2, 5, 6, 6, 6, 6, 7],
+    "sorted with gaps": [-1, 0, 0, -1, 1, 1, 1, 4, 4, -1, -1],
+    "falling": np.arange(11, dtype=np.uint8)[::-1] // 2,
+    "masked": np.ma.masked_equal(np.arange(11, dtype=np.uint64) % 4, 2),
+    "one": np.broadcast_to(2, 11),
+    "none": [-1] * 11,
+}
+
+
+@pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
+def test_groups_in_any_order(labels):
+    x, weights = with_holes(), np.arange(11) % 3
+    for limit in ("128MiB", "100B"):
+        with dask.config.set({"array.chunk-size": limit}):
+            check("group_quantile", x, labels, 40, 0.3, skipna=True, where=MASK)
+            check(
+                "group_quantile", random_array(SHAPE, np.int8), labels, 9, [1, 0.4], method="lower"
+            )
+            check(
+                "group_quantile",
+                x.T,
+                labels,
+                9,
+                [0.5],
+                -1,
+                where=MASK.T[:, :, :1],
+                lazy=da.from_array(x.T, 2),
+            )
+            check("group_reduce", x, labels, 40, "std", skipna=True, where=MASK, weights=weights)
+            check(
+                "group_reduce", x[:, 0, 0], labels, 9, weights=2, lazy=da.from_array(x[:, 0, 0], 1)
+            )
+
+
+def test_group_quantiles_of_lazy_labels_and_masked_or_unknown_chunks():
+    x, labels, chunks = with_holes(), np.array(LABELS["scattered"]), ((3, 1, 7), (4,), (5, 1))
+    options = {"labels": labels, "size": 5, "q": [0.2, 0.5], "skipna": True}
+    check("group_quantile", x, **options, lazy_options={"labels": da.from_array(labels, 4)})
+    lazy = {"labels": unknown(labels, chunks[:1])}
+    check("group_quantile", x, **options, lazy=unknown(x, chunks), lazy_options=lazy)
+    masked = np.ma.masked_array(x, np.broadcast_to(~MASK, SHAPE))
+    check("group_quantile", masked, **options, lazy=da.from_array(masked, 4))
+    with pytest.raises(IndexError, match="labels"):
+        sd.group_quantile(x, labels, 3, 0.5)
+    with pytest.raises(ValueError, match="labels"):
+        sd.group_quantile(da.from_array(x, 3), labels[1:], 5, 0.5)
+
+
+@pytest.mark.parametrize("call", [sd.group_reduce, functools.partial(sd.group_quantile, q=0.5)])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.arange(960) // 7,
+        np.arange(960) // 50,
+        np.arange(960) // 10 % 12,
+        np.arange(960)[::-1] // 7,
+    ],
+)
+def test_a_chunk_of_the_result_reads_only_the_chunks_that_hold_its_groups(call, labels):
+    read = set()
+
+    def noted(block, block_id):
+        read.add(block_id[0])
+        return block
+
+    x = da.ones((960, 3), chunks=(10, 3)).map_blocks(noted, meta=np.zeros((0, 0)))
+    result = call(x, labels, labels.max() + 1)
+    assert result.numblocks[0] >= 12
+    first, end = np.cumsum(result.chunks[0])[4:6]
+    result[first:end].compute(scheduler="sync")
+    assert read == {*np.flatnonzero((first <= labels) & (labels < end)) // 10}
+
+
+def test_folds_do_not_rechunk_and_quantiles_keep_to_the_limit(monkeypatch):
     x, sizes = da.from_array(random_array((100, 30, 40), np.float32), (5, 30, 40)), []
     for lazy in (sd.var(x, 0), sd.group_reduce(x, np.arange(100) % 3, 3), *sd.topk(x, 2, 0)):
         assert not any("rechunk" in name for name in lazy.dask.layers)
@@ -217,6 +293,8 @@ def test_nothing_is_computed_early():
     results += [
         sd.topk(x, 2, lengths=x[:, 0].astype(int)),
         sd.group_reduce(x, x[:, 0].astype(int), 2),
+        sd.group_quantile(x, x[:, 0].astype(int), 2, 0.5),
+        sd.group_quantile(x, [1, 0, 0, 1], 2, 0.5),
     ]
     for result in results:
         with pytest.raises(ZeroDivisionError):
@@ -317,6 +395,9 @@ def test_under_query_planning():
         calls += [("mean", (1,), {"weights": x[0], "keepdims": True})]
         calls += [("topk", (2,), {"lengths": np.arange(7)})]
         calls += [("group_reduce", (np.arange(7) // 2, 5, "mean"), {})]
+        calls += [("group_reduce", (np.arange(7) % 3, 3, "max"), {})]
+        calls += [("group_quantile", (np.arange(7) // 2, 4, 0.5), {})]
+        calls += [("group_quantile", (np.arange(7) % 3, 4, [0.5]), {})]
         for op, arguments, options in calls:
             expected = getattr(strida, op)(x, *arguments, **options)
             results = getattr(sd, op)(da.from_array(x, (1, 4)), *arguments, **options)

@@ -40,6 +40,10 @@ def test_an_array_several_times_larger_than_the_workers_memory():
                 sd.group_reduce(x, labels, 14, "max"),
                 sd.argmax(x, skipna=True),
             )
+            # These sums take more memory than both workers have.
+            pairs = sd.group_reduce(x, np.arange(len(x)) // 2, len(x) // 2 + 1)
+            medians = sd.group_quantile(x, np.arange(len(x)) // 7, len(x) // 7 + 1, 0.5)
+            total, highest = dask.compute(sd.sum(pairs, 0), sd.max(medians[:-1], 0))
             on_cluster = dask.compute(*small)
             assert client.run(strida.get_num_threads) == workers, "a worker was restarted"
 
@@ -48,6 +52,8 @@ def test_an_array_several_times_larger_than_the_workers_memory():
         np.testing.assert_allclose(mean[1:], column.mean(), 1e-14)
         np.testing.assert_allclose(var[1:], column.var(), 1e-12)
         assert (groups[:, 1:] == column[:14, None]).all() and first == 6 * WIDTH + 1
+        assert pairs.nbytes > 2 * LIMIT and (total[1:] == column.sum()).all()
+        assert (highest[1:] == 1003).all()
         for theirs, ours in zip(on_cluster, dask.compute(*small, scheduler="sync")):
             assert theirs.tobytes() == ours.tobytes()
     """)

@@ -164,6 +164,23 @@ def test_the_gradient_of_each_method_weighs_the_elements_as_it_does(method):
         assert_close(torch.func.jacrev(call)(x), 4 * steps)
 
 
+@pytest.mark.parametrize("skipna", [False, True])
+@pytest.mark.parametrize("q", [0.5, [0.1, 0.8]])
+def test_a_group_has_the_gradient_of_its_quantile(q, skipna):
+    x = torch.tensor([[3, NAN, 0, 1, 3, 5, 3], [2, 2, 9, 4, NAN, NAN, -1]])
+    labels, where = torch.tensor([0, 2, -1, 0, 0, 2, 0]), torch.arange(7) != 5
+    options = {"q": q, "axis": 1, "skipna": skipna, "method": "median_unbiased"}
+
+    def one_by_one(x):
+        each = [strida.quantile(x, where=where & (labels == n), **options) for n in range(3)]
+        return torch.stack(each, -1)
+
+    together = functools.partial(
+        strida.group_quantile, labels=labels, size=3, where=where, **options
+    )
+    assert_close(*(torch.func.jacrev(call)(x) for call in (together, one_by_one)))
+
+
 def test_a_nan_that_is_present_takes_the_gradient_of_a_quantile():
     x, where = torch.tensor([1, NAN, 2, NAN]), [True, True, True, False]
     assert gradient(lambda x: strida.median(x, where=where), x).tolist() == [0, 1, 0, 0]
@@ -194,6 +211,8 @@ def test_groups_with_skipped_labels_nans_and_ties(op, expected):
         lambda x, where: strida.argmin(x, 1, where=where),
         lambda x, where: strida.moments(x, 1, where=where).var,
         lambda x, where: strida.quantile(x, [0.2, 1], 1, where=where),
+        lambda x, where: strida.group_quantile(x, where.long(), 2, [0.2, 1], 1),
+        lambda x, where: strida.group_quantile(x, [0, 1, 0, 0], 2, [0.2], -1, where=where),
         lambda x, where: strida.group_reduce(x, where.long(), 2, "max", 1),
         lambda x, where: strida.group_reduce(x, [0, 1, 0, 0], 2, "var", 1, where=where),
         lambda x, where: strida.group_reduce(x.T, where.long(), 2, "mean", weights=where + 1),

@@ -167,6 +167,11 @@ CASES = {
         lambda x: strida.median(x, (2, 1), where=KEPT),
         lambda x: x[..., KEPT].flatten(1).quantile(0.5, 1),
     ),
+    "group quantiles": Case(
+        lambda x: strida.group_quantile(x, LABELS, 3, SHARES, 0)[:, 2],
+        lambda x: x[[0, 3, 4]].quantile(x.new_tensor(SHARES), 0),
+        ((5, 3),),
+    ),
     "group means": Case(
         lambda x: strida.group_reduce(x, LABELS, 3, "mean", -1)[..., ::2],
         lambda x: torch.stack([x[..., 1], x[..., [0, 3, 4]].mean(-1)], -1),

@@ -29,8 +29,7 @@ void try_groups(const GroupReduceProblem& problem, const Offsets<Operands::kTens
   const ElementReader read(problem);
   for (int round = 1; open > 0; ++round) {
     for (int64_t position = 0; position < problem.count; ++position) {
-      const uint64_t label =
-          load_saturated(problem.labels + position * problem.label_stride, problem.label_type);
+      const uint64_t label = load_saturated(problem.labels.at(position), problem.labels.type);
       const uint64_t group = label - first_group;
       if (group >= attempts.size() || !attempts[group].is_open) continue;
       Offsets<Operands::kInputs> at{};

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "cpu/copy/copy.hpp"
+#include "cpu/fold/groups/labels.hpp"
 #include "cpu/fold/groups/second_try.hpp"
 #include "cpu/fold/method.hpp"
 #include "cpu/fold/second_try.hpp"
@@ -146,26 +147,11 @@ void GroupTables::fold_segments(const GroupTile& tile, int64_t begin, int64_t en
   if (open_cells > 0) group_kernels().settle(method_.rule, table);
 }
 
-const int64_t* GroupTables::labels_of(int64_t first, int64_t count) const {
-  const std::byte* labels = problem_.labels + first * problem_.label_stride;
-  const DType type = problem_.label_type;
-  if (size_of(type) == 8 && problem_.label_stride == 8)
-    return reinterpret_cast<const int64_t*>(labels);
-  convert_block(
-      {labels, reinterpret_cast<std::byte*>(labels_), {1, {}}, {count, {problem_.label_stride, 8}}},
-      type, size_of(type) == 8 ? type : DType::kUInt64);
-  return labels_;
-}
-
-bool GroupTables::any_is_bad(const int64_t* labels, int64_t count) const {
-  return group_kernels().has_bad_label(labels, count, problem_.size,
-                                       is_signed_integer(problem_.label_type));
-}
-
 bool GroupTables::has_bad_label(int64_t begin, int64_t end) const {
   for (int64_t first = begin; first < end; first += kMostBlockRows) {
     const int64_t count = std::min(kMostBlockRows, end - first);
-    if (any_is_bad(labels_of(first, count), count)) return true;
+    if (any_is_bad(problem_.labels, read_labels(problem_.labels, first, count, labels_), count))
+      return true;
   }
   return false;
 }
@@ -234,11 +220,12 @@ void GroupTables::fold_positions(const ResultTile& columns, int64_t begin, int64
                       count,
                       row_stride,
                       width,
-                      labels_of(first, count),
+                      read_labels(problem_.labels, first, count, labels_),
                       {reinterpret_cast<uintptr_t>(x) + ahead, row_stride, column_stride}};
     if (!is_direct) stage(columns, first, rows);
     method_.fold_rows(method_.rule, rows, table);
-    if (saw_bad_label != nullptr && any_is_bad(rows.labels, count)) *saw_bad_label = true;
+    if (saw_bad_label != nullptr && any_is_bad(problem_.labels, rows.labels, count))
+      *saw_bad_label = true;
   }
 }
 

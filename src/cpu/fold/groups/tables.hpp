@@ -81,8 +81,6 @@ class GroupTables {
   void fold_segments(const GroupTile& tile, int64_t begin, int64_t end, const GroupTable& table,
                      std::atomic<bool>* saw_bad_label) const;
   std::byte* result_at(const GroupTile& tile, int64_t cell) const;
-  bool any_is_bad(const int64_t* labels, int64_t count) const;
-  const int64_t* labels_of(int64_t first, int64_t count) const;
   void stage(const ResultTile& columns, int64_t first, LabelledRows& rows) const;
 
   const GroupReduceProblem& problem_;

@@ -235,7 +235,8 @@ void encode_across(const Encoding& encoding, const MaskedRows& given_rows, int64
     auto tags = Keys::all(2 * position);
     const int64_t lanes = HWY_MIN(panels.width - slice, kLanes<D>);
     for (int64_t row = 0; row < count; ++row) {
-      const std::byte* x = rows.x + row * rows.x_pitch + slice * Keys::kSize;
+      const int64_t x_row = rows.listed == nullptr ? row : rows.listed[row];
+      const std::byte* x = rows.x + x_row * rows.x_pitch + slice * Keys::kSize;
       const std::byte* where =
           rows.where == nullptr ? nullptr : rows.where + row * rows.where_pitch + slice;
       store_vector(D(), keys.encode(x, where, lanes, tags, counts), panel + row * kVectorBytes);

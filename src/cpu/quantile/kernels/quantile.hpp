@@ -16,6 +16,7 @@ struct MaskedRows {
   const std::byte* where;  // null if all are allowed
   int64_t x_pitch;
   int64_t where_pitch;
+  const int64_t* listed = nullptr;  // only for encode_across: which rows of x to take
 };
 
 struct Encoding {

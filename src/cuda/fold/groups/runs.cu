@@ -1,5 +1,6 @@
-// From labels to the runs of group_reduce.
-#include "cuda/fold/groups/groups.cuh"
+#include "cuda/fold/groups/runs.cuh"
+
+#include "core/scalar.hpp"
 #include "cuda/fold/tuning.hpp"
 #include "cuda/runtime/divisor.cuh"
 #include "cuda/runtime/fault.cuh"
@@ -14,15 +15,7 @@ STRIDA_DEVICE int64_t grid_thread() { return block_id() * kFoldThreads + thread_
 STRIDA_DEVICE int64_t grid_threads() { return block_count() * kFoldThreads; }
 
 // A label is its own key. Behind the groups come the skipped members, and then the bad ones.
-struct Labels {
-  STRIDA_HD uint64_t bad_key() const { return static_cast<uint64_t>(size) + 1; }
-
-  const std::byte* data;
-  DType type;
-  int64_t stride;
-  int64_t length;
-  int64_t size;
-};
+STRIDA_HD uint64_t bad_key(const Labels& labels) { return static_cast<uint64_t>(labels.size) + 1; }
 
 struct PairLabels {
   static constexpr int kThreads = kFoldThreads;
@@ -32,10 +25,10 @@ struct PairLabels {
 
   STRIDA_DEVICE void operator()() const {
     STRIDA_NO_UNROLL
-    for (int64_t at = grid_thread(); at < labels.length; at += grid_threads()) {
-      const int64_t label = load_saturated(labels.data + at * labels.stride, labels.type);
+    for (int64_t at = grid_thread(); at < labels.count; at += grid_threads()) {
+      const int64_t label = load_saturated(labels.at(at), labels.type);
       const uint64_t key = label < 0 ? labels.size : label;
-      pairs.put_in_list(0, at, label >= labels.size ? labels.bad_key() : key, at);
+      pairs.put_in_list(0, at, label >= labels.size ? bad_key(labels) : key, at);
     }
   }
 };
@@ -57,7 +50,7 @@ struct FindRuns {
   // The first pair that is not below this one.
   STRIDA_DEVICE int64_t first_from(uint64_t key, int64_t position) const {
     int64_t low = 0;
-    for (int64_t high = labels.length; low < high;) {
+    for (int64_t high = labels.count; low < high;) {
       const int64_t middle = low + ((high - low) >> 1);
       const uint64_t found = pairs.key(middle);
       const bool is_before = found != key ? found < key : pairs.place(middle) < position;
@@ -68,19 +61,19 @@ struct FindRuns {
   }
 
   STRIDA_DEVICE void check_labels() const {
-    const bool is_bad = labels.length > 0 && pairs.key(labels.length - 1) == labels.bad_key();
+    const bool is_bad = labels.count > 0 && pairs.key(labels.count - 1) == bad_key(labels);
     *has_failed = is_bad ? 1 : 0;
     if (!is_bad) return;
-    const int64_t position = pairs.place(first_from(labels.bad_key(), 0));
-    const int64_t entry = load_integer(labels.data + position * labels.stride, labels.type);
-    record_fault(record, bad_label(labels.type, position, entry, labels.size));
+    const int64_t position = pairs.place(first_from(bad_key(labels), 0));
+    const int64_t entry = load_integer(labels.at(position), labels.type);
+    record_fault(record, labels.bad(position, entry));
   }
 
   STRIDA_DEVICE void operator()() const {
     if (grid_thread() == 0) check_labels();
     if (runs == 0) return;
     STRIDA_NO_UNROLL
-    for (int64_t at = grid_thread(); at < labels.length; at += grid_threads()) {
+    for (int64_t at = grid_thread(); at < labels.count; at += grid_threads()) {
       members[at] = pairs.place(at) * step;
     }
     STRIDA_NO_UNROLL
@@ -92,34 +85,28 @@ struct FindRuns {
   }
 };
 
-Labels labels_of(const GroupReduceProblem& problem) {
-  return {problem.labels, problem.label_type, problem.label_stride, problem.count, problem.size};
-}
-
 }  // namespace
 
-GroupRuns::GroupRuns(Arena& arena, const GroupReduceProblem& problem)
-    : count(problem.operands.kept.count() == 0 ? 0 : problem.size * segments_of(problem)) {
-  const uint64_t largest_key = labels_of(problem).bad_key();
-  if (problem.count > capacity(tuning::kGroupFewLabels, 50)) {
-    pairs = PairLists::for_ascending_places(arena, 1, problem.count, largest_key);
-  } else if (problem.count > 0) {
-    pairs = PairLists(arena, 1, problem.count, largest_key, problem.count - 1);
+GroupRuns::GroupRuns(Arena& arena, const Labels& labels, int64_t segment_length, bool has_results)
+    : labels(labels),
+      segment_length(segment_length),
+      count(has_results ? labels.size * segments() : 0) {
+  if (labels.count > capacity(tuning::kGroupFewLabels, 50)) {
+    pairs = PairLists::for_ascending_places(arena, 1, labels.count, bad_key(labels));
+  } else if (labels.count > 0) {
+    pairs = PairLists(arena, 1, labels.count, bad_key(labels), labels.count - 1);
   }
-  members = arena.take<int64_t>(count == 0 ? 0 : problem.count);
+  members = arena.take<int64_t>(count == 0 ? 0 : labels.count);
   firsts = arena.take<int64_t>(count + 1);
   has_failed = arena.take<int32_t>(1);
 }
 
-void GroupRuns::find(const Queue& queue, const GroupReduceProblem& problem,
-                     FaultRecord* record) const {
-  const Labels labels = labels_of(problem);
-  launch(queue, PairLabels{labels, pairs}, ceil_div(labels.length, kFoldThreads));
+void GroupRuns::find(const Queue& queue, int64_t member_step, FaultRecord* record) const {
+  launch(queue, PairLabels{labels, pairs}, ceil_div(labels.count, kFoldThreads));
   launch(queue,
-         FindRuns{labels, pairs.sorted(queue, 1), member_step(problem), count,
-                  Divisor<uint64_t>(segments_of(problem)), segment_length(labels.size), members,
-                  firsts, has_failed, record},
-         ceil_div(std::max(labels.length, count + 1), kFoldThreads));
+         FindRuns{labels, pairs.sorted(queue, 1), member_step, count, Divisor<uint64_t>(segments()),
+                  segment_length, members, firsts, has_failed, record},
+         ceil_div(std::max(labels.count, count + 1), kFoldThreads));
 }
 
 }  // namespace strida::cuda
