@@ -265,11 +265,8 @@ class _Jobs:
         return self._median(self.machine.hold(frames).array, skipna=False)
 
 
-_CASES = {name.replace("_", " "): make for name, make in vars(_Jobs).items() if name[0] != "_"}
-
-
-def _libraries(machine: Machine) -> dict[str, Any]:
-    found = {n: importlib.import_module(n) for n in LIBRARIES if importlib.util.find_spec(n)}
+def _libraries(machine: Machine, names: tuple[str, ...]) -> dict[str, Any]:
+    found = {n: importlib.import_module(n) for n in names if importlib.util.find_spec(n)}
     if "numbagg" in found:
         numba = importlib.import_module("numba")
         numba.set_num_threads(min(machine.threads, numba.config.NUMBA_NUM_THREADS))
@@ -278,7 +275,7 @@ def _libraries(machine: Machine) -> dict[str, Any]:
 
 def _measure(name: str, jobs: _Jobs, libraries: dict[str, Any]) -> dict[str, Any]:
     """A peer that drifts is named, and stays in the race."""
-    job: _Job = _CASES[name](jobs)
+    job: _Job = getattr(jobs, name.replace(" ", "_"))()
     calls = {
         peer: functools.partial(call, libraries[library_of(peer)])
         for peer, call in job.peers.items()
@@ -308,24 +305,28 @@ def _measure(name: str, jobs: _Jobs, libraries: dict[str, Any]) -> dict[str, Any
     }
 
 
-def _choose(words: list[str], machine: Machine) -> tuple[list[str], float]:
+def _choose(words: list[str], machine: Machine, kind: type[_Jobs]) -> tuple[list[str], float]:
     if not machine.on_cpu:
         raise ValueError("this suite runs on the CPU")
     sizes = [float(word.removeprefix("size=")) for word in words if word.startswith("size=")]
     words = [word for word in words if not word.startswith("size=")]
-    return named(words, _CASES), sizes[-1] if sizes else 1
+    cases = [name.replace("_", " ") for name in vars(kind) if name[0] != "_"]
+    return named(words, cases), sizes[-1] if sizes else 1
 
 
-def beside_peers(words: list[str], machine: Machine) -> Rows:
-    names, size = _choose(words, machine)
-    jobs, libraries = _Jobs(machine, size), _libraries(machine)
+def beside_peers(
+    words: list[str], machine: Machine, kind: type[_Jobs] = _Jobs, peers: tuple[str, ...] = ()
+) -> Rows:
+    """Another suite gives its own subclass of cases, and the libraries of its peers."""
+    names, size = _choose(words, machine, kind)
+    jobs, libraries = kind(machine, size), _libraries(machine, peers or LIBRARIES)
     rows = [_measure(name, jobs, libraries) for name in progress(names)]
     table = []
     for row in rows:
-        peers = row["peers"]
-        row["ratio"] = min(peers.values()) / row["strida"]
+        times = row["peers"]
+        row["ratio"] = min(times.values()) / row["strida"]
         best = (
-            min((t for peer, t in peers.items() if library_of(peer) == library), default=None)
+            min((t for peer, t in times.items() if library_of(peer) == library), default=None)
             for library in libraries
         )
         ours = [row["case"], duration(row["strida"]), f"{row['strida'] / row['sum']:.2f}"]
@@ -340,10 +341,10 @@ def beside_peers(words: list[str], machine: Machine) -> Rows:
     return rows
 
 
-def scale(words: list[str], machine: Machine) -> Rows:
-    names, size = _choose(words, machine)
+def scale(words: list[str], machine: Machine, kind: type[_Jobs] = _Jobs) -> Rows:
+    names, size = _choose(words, machine, kind)
     once, tenfold = (
         [_measure(name, jobs, {}) for name in progress(names)]
-        for jobs in (_Jobs(machine, size * factor) for factor in (1, 10))
+        for jobs in (kind(machine, size * factor) for factor in (1, 10))
     )
     return print_growth([*map(list, zip(once, tenfold, strict=True))], "sum")
