@@ -24,6 +24,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 find_package(Threads REQUIRED)
+include(cmake/Platform.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 

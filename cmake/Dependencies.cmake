@@ -2,10 +2,11 @@
 # fetched from conda-forge into STRIDA_DEPS_DIR. A filled STRIDA_DEPS_DIR needs no network.
 
 set(STRIDA_DEPS_DIR ${PROJECT_BINARY_DIR}/deps CACHE PATH "Where fetched dependencies are kept")
+set(fetched_headers ${STRIDA_DEPS_DIR}/${STRIDA_CONDA_HEADERS})
 
 # Sets `result` to the folder that holds `header`, from package `name` at `version` or later.
 function(strida_find_headers result name version target header)
-  if(NOT EXISTS ${STRIDA_DEPS_DIR}/include/${header})
+  if(NOT EXISTS ${fetched_headers}/${header})
     find_package(${name} ${version} CONFIG QUIET)
     if(${name}_FOUND)
       get_target_property(folders ${target} INTERFACE_INCLUDE_DIRECTORIES)
@@ -24,7 +25,7 @@ function(strida_find_headers result name version target header)
         "${Python_EXECUTABLE} -m pip install py-rattler")
     endif()
   endif()
-  set(${result} ${STRIDA_DEPS_DIR}/include PARENT_SCOPE)
+  set(${result} ${fetched_headers} PARENT_SCOPE)
 endfunction()
 
 strida_find_headers(highway_headers hwy 1.4 hwy::hwy hwy/highway.h)

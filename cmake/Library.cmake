@@ -19,7 +19,7 @@ file(GLOB host_sources CONFIGURE_DEPENDS
   src/core/*.cpp src/ops/*.cpp src/ops/folds/*.cpp src/api/*.cpp src/cpu/*.cpp src/cpu/*/*.cpp
   src/cpu/fold/groups/*.cpp src/cpu/fold/lists/*.cpp)
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*/kernels/*.cpp)
-add_library(strida_host OBJECT ${kernel_sources} ${host_sources})
+add_library(strida_host OBJECT ${kernel_sources} ${host_sources} ${STRIDA_PLATFORM_SOURCES})
 target_link_libraries(strida_host PRIVATE strida_settings strida_highway)
 target_compile_definitions(strida_host PRIVATE STRIDA_VERSION="${PROJECT_VERSION}")
 # The kernels are vectorised by hand: -O3 only adds build time. They keep -O2 in a debug build of a

@@ -21,11 +21,17 @@ target_link_libraries(strida_conformance PUBLIC strida_test_settings)
 set_source_files_properties(${suite_sources} PROPERTIES COMPILE_OPTIONS -O0)
 
 # The suite on the CPU, and the tests that concern the CPU alone.
-file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
+file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp cpu/${STRIDA_SYSTEM}/*.cpp)
 add_library(strida_cpu_tests OBJECT ${cpu_sources} fuzz/c_abi_fuzzer.cpp)
 target_link_libraries(strida_cpu_tests PUBLIC strida_test_settings PRIVATE strida_dlpack)
-add_executable(strida_tests support/allocations.cpp)
-target_link_libraries(strida_tests PRIVATE strida_cpu_tests strida_conformance strida)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp support/${STRIDA_SYSTEM}/*.cpp)
+add_executable(strida_tests ${support_sources})
+# A DLL's calls of malloc would not reach the program's, which counts them.
+set(library strida)
+if(STRIDA_SYSTEM STREQUAL windows)
+  set(library strida_host strida_cuda)
+endif()
+target_link_libraries(strida_tests PRIVATE strida_cpu_tests strida_conformance ${library})
 
 # The first instruction set runs every test. The others run those that depend on the kernels, and
 # Zen 4 all of those that may select or sort, which have its only kernels.
@@ -45,8 +51,13 @@ else()
   strida_test_isa(avx512_zen4 -${without_kernels}:${without_selection})
 endif()
 
+# The rest is for Linux.
+if(NOT STRIDA_SYSTEM STREQUAL linux)
+  return()
+endif()
+
 add_executable(strida_quota_tests
-  cpu/quota/cpu_quota_test.cpp ${PROJECT_SOURCE_DIR}/src/cpu/runtime/cpu_quota.cpp)
+  cpu/quota/cpu_quota_test.cpp ${PROJECT_SOURCE_DIR}/src/platform/linux/cpu_quota.cpp)
 target_link_libraries(strida_quota_tests PRIVATE
   strida_settings strida_test_settings GTest::gtest_main)
 add_test(NAME cpu_quota COMMAND strida_quota_tests --gtest_brief=1)

@@ -29,7 +29,7 @@ endfunction()
 strida_add_instrumented_program(strida_asan_tests address,undefined)
 strida_add_instrumented_program(strida_tsan_tests thread)
 foreach(target strida_asan_tests strida_tsan_tests)
-  target_sources(${target} PRIVATE ${kernel_sources} support/allocations.cpp)
+  target_sources(${target} PRIVATE ${kernel_sources} ${support_sources})
   target_link_libraries(${target} PRIVATE strida_cpu_tests strida_conformance)
 endforeach()
 

@@ -1,4 +1,7 @@
-"""Holds the layers of src/: includes point down, and only operators reserve the workspace.
+"""Holds the layers of src/.
+
+Includes point down, only operators reserve the workspace, and only the platform layer knows the
+operating system. The last rule covers the Python module's source too.
 
 usage: check_layers.py [SOURCE_FOLDER]
 """
@@ -9,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 # From the bottom up. A file may include its own layer and those before it.
-SHARED = ["strida", "core", "ops"]
+SHARED = ["strida", "core", "platform", "ops"]
 ENGINES = ["copy", "sort", "fold", "bools", "quantile", "topk", "draw", "mesh"]
 BACK_END = ["runtime", *ENGINES, "operators", "backend"]
 BACK_ENDS = ["cpu", "cuda"]
@@ -20,6 +23,11 @@ COMMENT = re.compile(r"//[^\n]*")
 # Reserving, or holding what could reserve. An engine gets a const Team or a Queue instead.
 RESERVES = re.compile(r"(?:\.|->)reserve\w*\(|\b(?:Job|Call|Workspace)\b|(?<!const )\bTeam\b(?!::)")
 MAY_RESERVE = {"runtime", "operators", "backend"}
+# A system's macro, or a C header that is not CUDA's or a Python package's.
+SYSTEM = re.compile(
+    r"\b(?:_WIN\d+|_MSC_VER|__(?:APPLE|GLIBC\w*|MINGW\d+|linux|unix)_*)\b"
+    r"|<(?!cuda|xmmintrin|dlpack/|nanobind/|numpy/)[\w/]+\.h>"
+)
 
 
 def layer_of(path: PurePosixPath) -> tuple[str | None, str]:
@@ -51,14 +59,24 @@ def faults_of(path: PurePosixPath, text: str) -> Iterator[str]:
         yield f"uses `{use[0]}`, but only operators may reserve"
 
 
+def uses_of_the_system(path: PurePosixPath, text: str) -> Iterator[str]:
+    if path.parts[0] != "platform" and (use := SYSTEM.search(COMMENT.sub("", text))):
+        yield f"uses `{use[0]}`, but only src/platform may know the system"
+
+
 def main(folder: str = str(Path(__file__).resolve().parent.parent / "src")) -> None:
-    files = sorted(path for path in Path(folder).rglob("*") if path.is_file())
+    source = Path(folder)
+    checks = [(source, faults_of), (source, uses_of_the_system)]
+    checks.append((source.parent / "python" / "src", uses_of_the_system))
     faults = [
-        f"{path.relative_to(folder)} {fault}"
-        for path in files
-        for fault in faults_of(PurePosixPath(path.relative_to(folder)), path.read_text())
+        f"{path.relative_to(root)} {fault}"
+        for root, check in checks
+        for path in sorted(root.rglob("*"))
+        if path.is_file()
+        for fault in check(PurePosixPath(path.relative_to(root)), path.read_text())
     ]
-    sys.exit("\n".join(faults) or (None if files else f"there is no source in {folder}"))
+    is_empty = not any(source.rglob("*.*"))
+    sys.exit("\n".join(faults) or (f"there is no source in {folder}" if is_empty else None))
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ void Argument::refuse(PyObject* error, std::string_view expected, std::string_vi
 }
 
 void Argument::refuse_type(std::string_view expected, nb::handle got) const {
-  refuse(PyExc_TypeError, expected, got.is_none() ? "None" : Py_TYPE(got.ptr())->tp_name);
+  refuse(PyExc_TypeError, expected, got.is_none() ? "None" : nb::inst_name(got).c_str());
 }
 
 void Argument::refuse_value(std::string_view expected, nb::handle got) const {
@@ -85,7 +85,7 @@ int32_t to_axis(nb::handle value, const Argument& argument) {
 }
 
 double to_real(nb::handle value, const Argument& argument) {
-  if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PyFloat_Check(value.ptr())) return PyFloat_AsDouble(value.ptr());
   const nb::object number =
       PyLong_Check(value.ptr()) ? nb::borrow(value) : helper("to_number")(value);
   if (number.is_none() || PyComplex_Check(number.ptr()))
@@ -118,7 +118,7 @@ nb::object NamedTuple::operator()(std::initializer_list<nb::handle> items) {
   nb::object tuple =
       checked(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type_), std::ssize(items)));
   for (Py_ssize_t item = 0; item < std::ssize(items); ++item) {
-    PyTuple_SET_ITEM(tuple.ptr(), item, items.begin()[item].inc_ref().ptr());
+    PyTuple_SetItem(tuple.ptr(), item, items.begin()[item].inc_ref().ptr());
   }
   return tuple;
 }

@@ -55,8 +55,9 @@ bool holds_container(nb::handle items, int depth) {
   if (PyDict_Check(items.ptr())) {
     return holds_container(checked(PyDict_Values(items.ptr())), depth + 1);
   }
-  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(items.ptr()); ++i) {
-    PyObject* next = PySequence_Fast_GET_ITEM(items.ptr(), i);
+  const auto item_at = PyList_Check(items.ptr()) ? PyList_GetItem : PyTuple_GetItem;
+  for (Py_ssize_t i = 0; i < Py_SIZE(items.ptr()); ++i) {
+    PyObject* next = item_at(items.ptr(), i);
     if (PyFloat_CheckExact(next) || PyLong_CheckExact(next)) continue;
     const nb::object item = nb::borrow(next);
     if (is_collection(item) ? holds_container(item, depth + 1)

@@ -1,36 +1,28 @@
 // The part of Call that allocates results and hands them back.
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cstdlib>
+#include <new>
 
 #include "call.hpp"
 #include "element_types.hpp"
 #include "frameworks/dlpack_arrays.hpp"
 #include "frameworks/numpy_arrays.hpp"
 #include "frameworks/torch_tensors.hpp"
+#include "platform/system.hpp"
 #include "views.hpp"
 
 namespace strida::python {
 namespace {
-
-// The least size that surely spans a whole huge page of 2 MiB.
-constexpr int64_t kHugePageResultBytes = 4 << 20;
 
 // Up to this size a call takes a few microseconds at most, so it keeps the GIL: letting go costs
 // about 0.1 us, and in a busy program a wait to get it back. Reasoned, not measured.
 constexpr double kBriefElements = 1024;
 
 // JAX copies host memory that is less aligned.
-constexpr size_t kAlignment = 64;
+constexpr std::align_val_t kAlignment{64};
 
-// Filling a fresh result costs less than its page faults do, unless the pages are huge. NumPy's
-// allocator asks for them itself. The advice may be refused, which does no harm.
+// NumPy's allocator asks for them itself.
 void ask_for_huge_pages(const strida_tensor& view) {
-  const int64_t bytes = dense_bytes(view);
-  if (!is_host(view.device) || bytes < kHugePageResultBytes) return;
-  const uintptr_t to_next_page = -std::bit_cast<uintptr_t>(first_element(view)) % getpagesize();
-  madvise(first_element(view) + to_next_page, bytes - to_next_page, MADV_HUGEPAGE);
+  if (!is_host(view.device)) return;
+  platform::ask_for_huge_pages(first_element(view), static_cast<size_t>(dense_bytes(view)));
 }
 
 }  // namespace
@@ -72,11 +64,10 @@ nb::object Call::allocate(strida_tensor& view) {
     return numpy::allocate(view);
   offers_results_ = true;
   if (is_host(device_)) {
-    const size_t blocks = static_cast<size_t>(dense_bytes(view)) / kAlignment + 1;
-    view.data = std::aligned_alloc(kAlignment, blocks * kAlignment);
-    if (view.data == nullptr) throw std::bad_alloc();
+    view.data = ::operator new(static_cast<size_t>(dense_bytes(view)), kAlignment);
     ask_for_huge_pages(view);
-    return dlpack::offer(view, std::shared_ptr<void>(view.data, std::free));
+    const auto release = [](void* data) { ::operator delete(data, kAlignment); };
+    return dlpack::offer(view, std::shared_ptr<void>(view.data, release));
   }
   // Plain bytes, since a framework may lack the type or, like JAX, quietly narrow it.
   const Argument out = argument("out");

@@ -36,21 +36,22 @@ bool encode_float(double value, strida_dtype dtype, void* element) {
 }
 
 bool encode_inexact(nb::handle number, strida_dtype dtype, void* element) {
-  const Py_complex value = PyComplex_AsCComplex(number.ptr());
+  const double real = PyComplex_RealAsDouble(number.ptr());
   if (PyErr_Occurred() != nullptr) {  // an int beyond float64
     PyErr_Clear();
     return false;
   }
-  if (dtype.code != STRIDA_COMPLEX) return encode_float(value.real, dtype, element);
+  if (dtype.code != STRIDA_COMPLEX) return encode_float(real, dtype, element);
   const strida_dtype part{STRIDA_FLOAT, static_cast<uint8_t>(dtype.bits / 2), 1};
-  return encode_float(value.real, part, element) &&
-         encode_float(value.imag, part, static_cast<char*>(element) + part.bits / 8);
+  return encode_float(real, part, element) &&
+         encode_float(PyComplex_ImagAsDouble(number.ptr()), part,
+                      static_cast<char*>(element) + part.bits / 8);
 }
 
 bool encode_integer(nb::handle number, strida_dtype dtype, void* element) {
   nb::object whole = nb::borrow(number);
   if (PyFloat_Check(number.ptr())) {
-    const double value = PyFloat_AS_DOUBLE(number.ptr());
+    const double value = PyFloat_AsDouble(number.ptr());
     if (!std::isfinite(value) || value != std::trunc(value)) return false;
     whole = checked(PyLong_FromDouble(value));
   }

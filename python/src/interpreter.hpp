@@ -1,11 +1,13 @@
 // The steps at which a call may give up the GIL: its own work, and calls back into Python.
 #pragma once
 
-#include <cxxabi.h>
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
+#include <chrono>
+#include <thread>
 #include <utility>
+
+#include "platform/thread_exit.hpp"
 
 namespace strida::python {
 
@@ -18,8 +20,8 @@ template <class Step>
 auto outlasting_exit(const Step& step) {
   try {
     return step();
-  } catch (const abi::__forced_unwind&) {
-    while (true) pause();
+  } catch (const platform::ThreadExit&) {
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
   }
 }
 

@@ -1,12 +1,11 @@
 // strida._core: the operators, and the functions about the process.
-#include <pthread.h>
-
 #include <cstdlib>
 #include <utility>
 
 #include "call.hpp"
 #include "frameworks/torch_tensors.hpp"
 #include "operators/operators.hpp"
+#include "platform/system.hpp"
 
 namespace strida::python {
 namespace {
@@ -76,7 +75,7 @@ void add_process(nb::module_& module) {
   module.def("build_info", build_info);
   const char* threads = std::getenv("STRIDA_NUM_THREADS");
   if (threads != nullptr && *threads != '\0') torch::note_chosen_thread_count();
-  pthread_atfork(nullptr, nullptr, torch::note_fork);
+  platform::call_after_fork(torch::note_fork);
 }
 
 }  // namespace

@@ -2,19 +2,16 @@
 
 #include "conformance/backend.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <map>
-#include <new>
 #include <vector>
 
 #include "support/allocations.hpp"
+#include "support/pages.hpp"
 
 // Null unless AddressSanitizer is linked in.
 extern "C" [[gnu::weak]] void __asan_poison_memory_region(const volatile void*, size_t);
@@ -49,20 +46,11 @@ constexpr size_t kLargestKept = size_t{1} << 26;
 std::map<size_t, std::vector<char*>> spare_mappings;
 std::map<void*, char*> mapping_of_buffer;
 
-size_t page_size() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
+using support::page_size;
 
 size_t room_for(size_t bytes) {
   const size_t pages = (bytes + page_size() - 1) / page_size();
   return (bytes <= kLargestKept ? std::bit_ceil(pages) : pages) * page_size();
-}
-
-char* map_between_guards(size_t room) {
-  void* const start =
-      mmap(nullptr, room + 2 * page_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  char* const inner = static_cast<char*>(start) + page_size();
-  if (mprotect(inner, room, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
-  return inner;
 }
 
 }  // namespace
@@ -93,7 +81,7 @@ strida_context context() { return {.struct_size = sizeof(strida_context), .execu
 void* allocate(size_t bytes, Edge edge) {
   const size_t room = room_for(bytes);
   std::vector<char*>& spare = spare_mappings[room];
-  if (spare.empty()) spare.push_back(map_between_guards(room));
+  if (spare.empty()) spare.push_back(support::map_between_guards(room));
   char* const buffer = spare.back() + (edge == Edge::kEnd ? room - bytes : 0);
   if (__asan_poison_memory_region != nullptr && bytes <= kLargestKept) {
     __asan_poison_memory_region(spare.back(), room);
@@ -109,7 +97,7 @@ void release(void* memory, size_t bytes) {
   if (bytes <= kLargestKept) {
     spare_mappings[room_for(bytes)].push_back(mapping);
   } else {
-    munmap(mapping - page_size(), room_for(bytes) + 2 * page_size());
+    support::unmap(mapping, room_for(bytes));
   }
 }
 

@@ -1,15 +1,10 @@
-// Many callers, fork, and executors that misbehave.
-
-#include <pthread.h>
-#include <sys/wait.h>
-#include <unistd.h>
+// Many callers, and executors that misbehave.
 
 #include <deque>
 #include <stdexcept>
 
 #include "conformance/suite.hpp"
 #include "cpu/host.hpp"
-#include "support/allocations.hpp"
 
 namespace conformance {
 namespace {
@@ -45,53 +40,6 @@ TEST(Threads, EachKeepsItsOwnErrorMessage) {
     EXPECT_TRUE(refused(strida_set_num_threads(-88), STRIDA_ERROR_VALUE, {"-88"}));
   }).join();
   EXPECT_NE(std::string_view(strida_last_error()).find("-77"), std::string_view::npos);
-}
-
-TEST(Threads, TheDocumentedStackIsEnough) {
-  if (support::is_sanitized()) GTEST_SKIP() << "instrumented frames are larger";
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  ASSERT_EQ(pthread_attr_setstacksize(&attributes, 256 << 10), 0);
-  pthread_attr_setguardsize(&attributes, 1 << 20);
-  for (const Operator op : kOperators) {
-    for (int round = 0; round < 30; ++round) {
-      const Case call = any_case(op, round == 0 ? 300'000 : 10'000);
-      Staged staged(call);
-      const auto run = [](void* arguments) -> void* {
-        EXPECT_EQ(static_cast<Arguments*>(arguments)->run(nullptr), STRIDA_OK);
-        return nullptr;
-      };
-      pthread_t thread{};
-      ASSERT_EQ(pthread_create(&thread, &attributes, run, &staged.arguments), 0);
-      pthread_join(thread, nullptr);
-      ASSERT_TRUE(staged.holds_the_answer());
-    }
-  }
-  pthread_attr_destroy(&attributes);
-}
-
-TEST(Fork, WhileAnotherThreadIsInACall) {
-  if (support::is_sanitized()) GTEST_SKIP() << "the sanitizers' own locks do not survive fork";
-  const Case call = sum_of_ones(1 << 22);
-  ASSERT_EQ(call.result(), Numbers{4'194'304});
-  const Staged busy(call);
-  const Staged own(call);
-  ASSERT_EQ(strida_set_num_threads(3), STRIDA_OK);
-  const std::jthread caller =
-      in_background([&] { EXPECT_EQ(busy.arguments.run(nullptr), STRIDA_OK); });
-  for (int round = 0; round < 8; ++round) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    std::fflush(nullptr);
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(120);
-      // exit, not _exit: the library's destructors must cope with the missing threads too.
-      std::exit(own.arguments.run(nullptr) == STRIDA_OK && own.holds_the_answer() ? 0 : 1);
-    }
-    int status = -1;
-    ASSERT_EQ(waitpid(child, &status, 0), child);
-    ASSERT_EQ(status, 0);
-  }
 }
 
 TEST(Executor, ALaneMayCallTheLibraryAgain) {

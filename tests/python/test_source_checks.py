@@ -33,6 +33,8 @@ def test_the_source_keeps_its_layers():
         ("cpu/topk/batches.cpp", "Team team_;", "only operators"),
         ("cuda/topk/radix.cu", "void run(Job& job);", "only operators"),
         ("cpu/stray.cpp", "", "no known layer"),
+        ("cpu/runtime/pool.cpp", "#include <sys/mman.h>", "only src/platform"),
+        ("core/view.cpp", "#ifdef _WIN32", "only src/platform"),
     ],
 )
 def test_a_planted_breach_of_the_layers_is_found(tmp_path, path, text, complaint):

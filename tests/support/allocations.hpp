@@ -10,6 +10,9 @@ uint64_t allocation_count();
 // While set, they all fail. It has no effect under a sanitizer.
 void refuse_allocations(bool refuse);
 
+// For each system's malloc.cpp: counts an allocation, and returns whether it may go ahead.
+bool admit_allocation();
+
 // Whether a sanitizer owns malloc and much of the address space.
 bool is_sanitized();
 

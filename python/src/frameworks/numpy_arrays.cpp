@@ -21,8 +21,7 @@ PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObjec
 size_t type_of(PyArrayObject* array) {
   const PyArray_Descr* descriptor = PyArray_DESCR(array);
   if (PyTypeNum_ISUSERDEF(descriptor->type_num)) {  // from ml_dtypes
-    const std::string_view name = descriptor->typeobj->tp_name;
-    return find_type(name.substr(name.rfind('.') + 1));
+    return find_type(nb::str(checked(PyType_GetName(descriptor->typeobj))).c_str());
   }
   // In the order of DLPack's type codes.
   const size_t code = std::string_view("iuf  cb").find(descriptor->kind);

@@ -165,9 +165,9 @@ bool in_forward_mode() {
 }
 
 bool is_lazy(nb::handle tensor, strida_dtype dtype) {
-  return is_true(PyObject_CallMethodNoArgs(tensor.ptr(), api().is_neg.ptr())) ||
+  return is_true(PyObject_CallMethodObjArgs(tensor.ptr(), api().is_neg.ptr(), nullptr)) ||
          (dtype.code == STRIDA_COMPLEX &&
-          is_true(PyObject_CallMethodNoArgs(tensor.ptr(), api().is_conj.ptr())));
+          is_true(PyObject_CallMethodObjArgs(tensor.ptr(), api().is_conj.ptr(), nullptr)));
 }
 
 bool has_memory(nb::handle tensor, const strida_tensor& view) {

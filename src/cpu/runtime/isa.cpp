@@ -1,9 +1,5 @@
 #include "cpu/runtime/isa.hpp"
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -11,41 +7,19 @@
 #include <iterator>
 
 #include "core/error.hpp"
+#include "platform/processor.hpp"
 
 namespace strida::cpu {
 namespace {
 
 constexpr const char* kNames[] = {"sse2", "avx2", "avx512", "avx512_zen4", "neon"};
 
-#ifdef __x86_64__
-// Not every compiler's __builtin_cpu_supports knows this one.
-bool has_f16c() {
-  unsigned a = 0, b = 0, c = 0, d = 0;
-  return __get_cpuid(1, &a, &b, &c, &d) != 0 && (c & bit_F16C) != 0;
-}
-#endif
-
-// The features are those that Highway's targets are compiled with.
 Isa best_isa() {
-#ifdef __x86_64__
-  __builtin_cpu_init();
-#define STRIDA_HAS(feature) (__builtin_cpu_supports(feature) != 0)
-  if (!(STRIDA_HAS("avx2") && STRIDA_HAS("bmi") && STRIDA_HAS("bmi2") && STRIDA_HAS("fma") &&
-        has_f16c())) {
-    return Isa::kSse2;
-  }
-  if (!(STRIDA_HAS("avx512f") && STRIDA_HAS("avx512cd") && STRIDA_HAS("avx512vl") &&
-        STRIDA_HAS("avx512dq") && STRIDA_HAS("avx512bw"))) {
-    return Isa::kAvx2;
-  }
-  const bool zen4 = STRIDA_HAS("avx512vbmi") && STRIDA_HAS("avx512vbmi2") &&
-                    STRIDA_HAS("avx512vnni") && STRIDA_HAS("avx512bitalg") &&
-                    STRIDA_HAS("avx512vpopcntdq") && STRIDA_HAS("gfni") && STRIDA_HAS("avx512bf16");
-#undef STRIDA_HAS
-  return zen4 ? Isa::kAvx512Zen4 : Isa::kAvx512;
-#else
-  return Isa::kNeon;
-#endif
+  const platform::InstructionSets sets = platform::instruction_sets();
+  if (sets.neon) return Isa::kNeon;
+  if (sets.avx512_zen4) return Isa::kAvx512Zen4;
+  if (sets.avx512) return Isa::kAvx512;
+  return sets.avx2 ? Isa::kAvx2 : Isa::kSse2;
 }
 
 Isa choose_isa() {

@@ -1,7 +1,5 @@
 #include "cpu/runtime/pool.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -9,8 +7,9 @@
 #include <new>
 #include <thread>
 
-#include "cpu/runtime/processors.hpp"
 #include "cpu/runtime/tuning.hpp"
+#include "platform/processor.hpp"
+#include "platform/system.hpp"
 
 namespace strida::cpu {
 namespace {
@@ -23,25 +22,20 @@ bool spin_until(Ready ready) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   while (!ready()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#endif
+    platform::relax();
   }
   return true;
 }
+
+class Pool;
+Pool& pool();
 
 class Pool {
  public:
   void start(int32_t workers) {
     if (threads_ >= workers - 1) return;
     const std::lock_guard lock(mutex_);
-    const Processors allowed;
-    for (pthread_t thread{}; threads_ < workers - 1; ++threads_) {
-      if (pthread_create(&thread, nullptr, &Pool::work, this) != 0) break;
-      pthread_setaffinity_np(thread, sizeof allowed.set, allowed.set);
-      pthread_setname_np(thread, "strida");
-      pthread_detach(thread);
-    }
+    while (threads_ < workers - 1 && platform::start_thread([] { pool().work(); })) ++threads_;
     // A thread's start-up may allocate, as under a sanitizer, and that must not fall in a later
     // call.
     while (running_ < threads_) std::this_thread::yield();
@@ -82,18 +76,17 @@ class Pool {
     }
   }
 
-  static void* work(void* self) {
-    Pool& pool = *static_cast<Pool*>(self);
-    ++pool.running_;
-    const auto has_work = [&] { return pool.unclaimed_ > 0; };
+  void work() {
+    ++running_;
+    const auto has_work = [this] { return unclaimed_ > 0; };
     for (;;) {
-      pool.run_unclaimed_workers();
+      run_unclaimed_workers();
       if (spin_until(has_work)) continue;
-      std::unique_lock lock(pool.mutex_);
-      ++pool.sleepers_;
+      std::unique_lock lock(mutex_);
+      ++sleepers_;
       // A thread that wakes too late for its job spins again, and so is in time for the next.
-      if (!has_work()) pool.has_work_.wait(lock);
-      --pool.sleepers_;
+      if (!has_work()) has_work_.wait(lock);
+      --sleepers_;
     }
   }
 
@@ -114,7 +107,7 @@ class Pool {
 Pool& pool() {
   alignas(Pool) static std::byte storage[sizeof(Pool)];
   static Pool* const instance = [] {
-    pthread_atfork(nullptr, nullptr, [] { new (storage) Pool; });
+    platform::call_after_fork([] { new (storage) Pool; });
     return new (storage) Pool;
   }();
   return *std::launder(instance);

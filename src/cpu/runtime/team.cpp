@@ -1,7 +1,5 @@
 #include "cpu/runtime/team.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 
@@ -9,13 +7,12 @@
 #include "cpu/runtime/isa.hpp"
 #include "cpu/runtime/pool.hpp"
 #include "cpu/runtime/thread_count.hpp"
+#include "platform/system.hpp"
 
 namespace strida::cpu {
 namespace {
 
 using namespace tuning::threads;
-
-constexpr size_t kHugePage = 2 << 20;
 
 struct SharedTasks {
   struct alignas(kCacheLine) Stretch {
@@ -62,13 +59,7 @@ void* Team::allocate(size_t bytes) {
   if (own_memory_ == nullptr) {
     fail(STRIDA_ERROR_MEMORY, "workspace", "out of memory: could not allocate %zu bytes", bytes);
   }
-  // With small pages, touching fresh memory costs more than the work in it. The advice may be
-  // refused.
-  if (bytes >= 2 * kHugePage) {
-    const size_t skipped = -reinterpret_cast<uintptr_t>(own_memory_.get()) % kHugePage;
-    madvise(static_cast<std::byte*>(own_memory_.get()) + skipped,
-            (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
-  }
+  platform::ask_for_huge_pages(own_memory_.get(), bytes);
   return own_memory_.get();
 }
 

@@ -5,8 +5,7 @@
 #include <cstdlib>
 
 #include "core/error.hpp"
-#include "cpu/runtime/cpu_quota.hpp"
-#include "cpu/runtime/processors.hpp"
+#include "platform/system.hpp"
 
 namespace strida::cpu {
 namespace {
@@ -24,8 +23,8 @@ int default_count() {
     }
     return static_cast<int>(count);
   }
-  const int64_t count = std::min<int64_t>(Processors().count(), cpu_quota());
-  return static_cast<int>(std::clamp<int64_t>(count, 1, STRIDA_MAX_THREADS));
+  return static_cast<int>(
+      std::clamp<int64_t>(platform::usable_processors(), 1, STRIDA_MAX_THREADS));
 }
 
 }  // namespace

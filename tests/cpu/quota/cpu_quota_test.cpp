@@ -1,5 +1,5 @@
 // The library hides this function, so the test is linked with a copy of its own.
-#include "cpu/runtime/cpu_quota.hpp"
+#include "platform/linux/cpu_quota.hpp"
 
 #include <gtest/gtest.h>
 
@@ -16,7 +16,7 @@ int64_t quota_with(const std::map<std::string, std::string>& files) {
     std::filesystem::create_directories((root / path).parent_path());
     std::ofstream(root / path) << text << "\n";
   }
-  const int64_t quota = strida::cpu::cpu_quota((root / "membership").c_str(), root.c_str());
+  const int64_t quota = strida::platform::cpu_quota((root / "membership").c_str(), root.c_str());
   std::filesystem::remove_all(root);
   return quota;
 }

@@ -1,4 +1,4 @@
-#include "cpu/runtime/cpu_quota.hpp"
+#include "platform/linux/cpu_quota.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 #include "core/error.hpp"
 #include "core/host_device.hpp"
 
-namespace strida::cpu {
+namespace strida::platform {
 namespace {
 
 // Empty if the file is missing. Streams would allocate.
@@ -70,4 +70,4 @@ int64_t cpu_quota(const char* membership_file, const char* mount) {
   return least;
 }
 
-}  // namespace strida::cpu
+}  // namespace strida::platform
