@@ -26,9 +26,9 @@ inline constexpr int64_t kListBlock = 1024;
 inline constexpr int64_t kKeptList = 1 << 16;
 
 // An item with up to this many entries looks each up directly, with no list of offsets. So does one
-// whose x stays in the level-1 cache (the everyday cases).
+// whose x stays in the level-2 cache (the everyday cases; a million entries into 256 KiB to 4 MiB).
 inline constexpr int64_t kMostDirectEntries = 32;
-inline constexpr int64_t kDirectTableBytes = 32 << 10;
+inline constexpr int64_t kDirectTableBytes = 1 << 20;
 
 // The same for narrow floats, whose entries are compared in pairs to find the duplicates.
 inline constexpr int64_t kMostDirectNarrowEntries = 16;

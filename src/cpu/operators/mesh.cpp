@@ -1,6 +1,10 @@
 // mesh_take, mesh_set and mesh_add: check every index, and then walk the selection.
 #include <algorithm>
+#include <functional>
 
+#include "cpu/copy/blocks.hpp"
+#include "cpu/copy/copy.hpp"
+#include "cpu/copy/tuning.hpp"
 #include "cpu/mesh/direct.hpp"
 #include "cpu/mesh/groups.hpp"
 #include "cpu/mesh/tuning.hpp"
@@ -50,6 +54,32 @@ ConvertingKernel kernel_for(const MeshProblem& problem, int64_t count) {
   return copy.by_size[log_size_of(problem.result.dtype)];
 }
 
+// Slices alone make a strided copy, which the copy kernels do with vectors.
+bool is_plain_copy(const MeshProblem& problem, int64_t count) {
+  return problem.op != MeshOp::kAdd && !problem.constant &&
+         std::none_of(problem.axes, problem.axes + problem.rank, std::mem_fn(&MeshAxis::indexed)) &&
+         !is_worth_streaming(problem, count);
+}
+
+void copy_plainly(const MeshProblem& problem, const Team& team) {
+  const bool takes = problem.op == MeshOp::kTake;
+  Axes<2> axes;
+  for (int place = 0; place <= problem.rank; ++place) {
+    const MeshAxis& axis = place < problem.rank ? problem.axes[place] : problem.batch;
+    axes.push({axis.length, takes ? Offsets<2>{axis.x_stride, axis.other_stride}
+                                  : Offsets<2>{axis.other_stride, axis.x_stride}});
+  }
+  const Offsets<2> moved = axes.walk_forwards(Block::kTo);
+  axes.simplify(Block::kTo);
+  const DType dtype = problem.result.dtype;
+  const Blocks blocks((takes ? problem.x : problem.other) + moved[Block::kFrom],
+                      (takes ? problem.other : problem.x) + moved[Block::kTo], axes, size_of(dtype),
+                      tuning::copy::kBlockBytes / size_of(dtype));
+  team.for_ranges(blocks.count(), [&](int64_t begin, int64_t end, int /*worker*/) {
+    for (int64_t number = begin; number < end; ++number) copy_block(blocks[number], dtype);
+  });
+}
+
 }  // namespace
 
 void mesh(const MeshProblem& problem, Call& call) {
@@ -77,6 +107,7 @@ void mesh(const MeshProblem& problem, Call& call) {
       add.run();
     }
   } else if (MeshWalker walker(problem, count, team); prepare(walker)) {
+    if (is_plain_copy(problem, count)) return copy_plainly(problem, team);
     walker.run({problem, count, kernel_for(problem, count)});
   }
 }
