@@ -24,7 +24,10 @@ void write_plan(const Results& results, size_t workspace_size, strida_plan* plan
 // A problem with several results lists them in an overload of results_of.
 template <class Problem>
 Results results_of(const Problem& problem) {
-  return {1, {problem.result}};
+  Results results;
+  results.count = 1;
+  results.items[0] = problem.result;
+  return results;
 }
 
 template <class Problem>

@@ -82,16 +82,7 @@ FoldMethod method_with_stand_ins(const ReduceProblem& problem) {
   return method;
 }
 
-}  // namespace
-
-MaskedExtreme::MaskedExtreme(Fold fold, DType type) : key(extreme_key(fold, type)) {
-  --key.rotation;
-  const uint64_t lowest = worst_bits(type, fold == Fold::kMax) + 1;
-  stand_ins = {lowest, lowest ^ sign_bit(type)};
-}
-
-FoldMethod FoldMethod::of(const ReduceProblem& problem) {
-  if (needs_tally(problem)) return tally_method(problem);
+FoldMethod plain_method(const ReduceProblem& problem) {
   const Operands& operands = problem.operands;
   const bool key_skips =
       operands.skipna && (problem.fold == Fold::kMin || problem.fold == Fold::kMax);
@@ -106,6 +97,18 @@ FoldMethod FoldMethod::of(const ReduceProblem& problem) {
   }
   if (key_skips) method.pass.key = extreme_key_skipping_nan(problem.fold, problem.input);
   return method;
+}
+
+}  // namespace
+
+MaskedExtreme::MaskedExtreme(Fold fold, DType type) : key(extreme_key(fold, type)) {
+  --key.rotation;
+  const uint64_t lowest = worst_bits(type, fold == Fold::kMax) + 1;
+  stand_ins = {lowest, lowest ^ sign_bit(type)};
+}
+
+FoldMethod FoldMethod::of(const ReduceProblem& problem) {
+  return needs_tally(problem) ? tally_method(problem) : plain_method(problem);
 }
 
 FoldPass::FoldPass(Fold fold, DType input, DType accumulator)

@@ -127,7 +127,8 @@ ReduceProblem plan_reduce(const FoldArguments& arguments, Step step) {
 }
 
 Results results_of(const ReduceProblem& problem) {
-  Results results{problem.result_count, {}};
+  Results results;
+  results.count = problem.result_count;
   for (int number = 0; number < results.count; ++number) {
     results.items[number] = problem.result;
     if (problem.statistics[number] == Statistic::kCount)
