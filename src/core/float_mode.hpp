@@ -22,12 +22,16 @@ class StandardFloatMode {
   StandardFloatMode& operator=(const StandardFloatMode&) = delete;
 
  private:
+  friend class FlushToZero;
+
 #ifdef __x86_64__
+  static constexpr uint64_t kFlushToZero = 1 << 15;
   static constexpr uint64_t kStandard = 0x1f80;
   static constexpr uint64_t kStatusBits = 0x3f;
   static uint64_t read() { return _mm_getcsr(); }
   static void write(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #elif defined(__aarch64__)
+  static constexpr uint64_t kFlushToZero = 1 << 24;
   static constexpr uint64_t kStandard = 0;
   static constexpr uint64_t kStatusBits = 0;
   static uint64_t read() {
@@ -43,6 +47,18 @@ class StandardFloatMode {
   bool differs() const { return (saved_ & ~kStatusBits) != kStandard; }
 
   uint64_t saved_;
+};
+
+// While it lives, a result below the normal numbers becomes 0. On Arm, so does such an operand.
+class FlushToZero {
+ public:
+  FlushToZero() { Mode::write(Mode::read() | Mode::kFlushToZero); }
+  ~FlushToZero() { Mode::write(Mode::read() & ~Mode::kFlushToZero); }
+  FlushToZero(const FlushToZero&) = delete;
+  FlushToZero& operator=(const FlushToZero&) = delete;
+
+ private:
+  using Mode = StandardFloatMode;
 };
 
 }  // namespace strida

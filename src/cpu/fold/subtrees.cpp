@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "core/float_mode.hpp"
 #include "cpu/copy/copy.hpp"
-#include "cpu/fold/kernels/non_finite.hpp"
 
 namespace strida::cpu {
 
@@ -184,8 +184,11 @@ void SubtreeFold::fold_loaded(const std::byte* x, Axis<1> elements, Axis<1> leav
                               std::byte* totals) const {
   if (two_passes_) return two_passes_->fold(x, elements, leaves, totals);
   if (const auto& shortcut = method_.shortcut) {
-    LeafFold(*shortcut, scratch_, readable_end_).fold(x, elements, leaves, shortcut_totals_);
-    if (!non_finite_kernels(shortcut->accumulator).scan(shortcut_totals_, leaves.extent)) {
+    {
+      const FlushToZero flush;
+      LeafFold(*shortcut, scratch_, readable_end_).fold(x, elements, leaves, shortcut_totals_);
+    }
+    if (product_shortcut(shortcut->accumulator).all_are_normal(shortcut_totals_, leaves.extent)) {
       return method_.pass.kernels->across(method_.pass.key, {shortcut_totals_, leaves.extent, 1, 0},
                                           totals);
     }

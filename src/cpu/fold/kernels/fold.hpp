@@ -63,11 +63,12 @@ struct TotalKernels {
   void (*across)(const ExtremeKey& key, const RowGroups& groups, std::byte* totals);
 };
 
-// A quicker fold of leaves into single numbers, for a fold with a state. Where such a total is
-// finite, the state of that one number is the leaf's.
+// A quicker fold of leaves into single numbers, for a fold with a state. It runs under FlushToZero.
+// Where such a total is a normal number, the state of that one number is the leaf's.
 struct Shortcut {
   FoldKernels kernels;
   TotalKernels totals;
+  bool (*all_are_normal)(const std::byte* totals, int64_t count);
 };
 
 // Elements to prefetch: one for each that a kernel reads. They need not exist.

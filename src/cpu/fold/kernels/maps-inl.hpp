@@ -30,10 +30,11 @@ struct Add {
   static HWY_INLINE V identity() { return hn::Set(Full<T>(), -T{0}); }
 };
 
+template <class Total>
 struct Multiply {
-  using T = uint64_t;
+  using T = Total;
   using V = hn::Vec<Full<T>>;
-  static constexpr bool kOrdered = false;
+  static constexpr bool kOrdered = std::is_floating_point_v<T>;
   static HWY_INLINE V combine(V a, V b) { return hn::Mul(a, b); }
   static HWY_INLINE V identity() { return hn::Set(Full<T>(), 1); }
 };

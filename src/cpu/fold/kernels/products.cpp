@@ -10,34 +10,35 @@ HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
 namespace {
 
-// A plain product, in which one that comes near the subnormal numbers turns into NaN. An overflow
-// lasts too, so a finite total is one whose partial products all stayed in range.
-template <class Number>
-struct WatchedMultiply {
-  using T = Number;
-  using V = hn::Vec<Full<T>>;
-  static constexpr bool kOrdered = true;
-  static HWY_INLINE V combine(V a, V b) {
-    const Full<T> d;
-    const V product = hn::Mul(a, b);
-    const auto is_tiny = hn::Le(hn::Abs(product), hn::Set(d, std::numeric_limits<T>::min()));
-    return hn::IfThenElse(is_tiny, hn::NaN(d), product);
+template <class T>
+bool all_are_normal(const std::byte* totals, int64_t count) {
+  const Full<T> d;
+  for (; count > 0; count -= kLanes<Full<T>>, totals += kVectorBytes) {
+    const auto total = load_vector(d, totals);
+    const auto is_normal = hn::And(
+        hn::IsFinite(total), hn::Ge(hn::Abs(total), hn::Set(d, std::numeric_limits<T>::min())));
+    if (!hn::AllFalse(d, hn::AndNot(is_normal, hn::FirstN(d, HWY_MIN(count, kLanes<Full<T>>)))))
+      return false;
   }
-  static HWY_INLINE V identity() { return hn::Set(Full<T>(), 1); }
-};
+  return true;
+}
 
-constexpr Shortcut kShortcuts[] = {
-    {kPlain<WatchedMultiply<float>>, kTotals<WatchedMultiply<float>>},
-    {kPlain<WatchedMultiply<double>>, kTotals<WatchedMultiply<double>>}};
+// Under FlushToZero, a partial product that leaves the range becomes 0 or infinite, and no later
+// factor makes it normal again.
+template <class T>
+constexpr Shortcut kShortcut{kPlain<Multiply<T>>, kTotals<Multiply<T>>, &all_are_normal<T>};
+
+constexpr Shortcut kShortcuts[] = {kShortcut<float>, kShortcut<double>};
 
 const FoldKernels* find_kernels(DType input, DType accumulator) {
-  if (accumulator == DType::kUInt64) return size_of(input) == 8 ? &kPlain<Multiply> : nullptr;
+  if (accumulator == DType::kUInt64)
+    return size_of(input) == 8 ? &kPlain<Multiply<uint64_t>> : nullptr;
   if (input != accumulator) return nullptr;
   return input == DType::kFloat32 ? &kStateFold<Product, float> : &kStateFold<Product, double>;
 }
 
 const TotalKernels& find_totals(DType accumulator) {
-  if (accumulator == DType::kUInt64) return kTotals<Multiply>;
+  if (accumulator == DType::kUInt64) return kTotals<Multiply<uint64_t>>;
   return accumulator == DType::kFloat32 ? kStateTotals<Product, float>
                                         : kStateTotals<Product, double>;
 }
