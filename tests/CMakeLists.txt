@@ -34,21 +34,22 @@ endif()
 target_link_libraries(strida_tests PRIVATE strida_cpu_tests strida_conformance ${library})
 
 # The first instruction set runs every test. The others run those that depend on the kernels, and
-# Zen 4 all of those that may select or sort, which have its only kernels.
-function(strida_test_isa isa filter)
+# Zen 4 all of those that may select or sort, which have its only kernels. Between them they
+# try both ways of prefetching, on any processor.
+function(strida_test_isa isa prefetch filter)
   add_test(NAME cpu_${isa} COMMAND strida_tests --gtest_brief=1 --gtest_filter=${filter})
-  set_tests_properties(cpu_${isa} PROPERTIES
-    LABELS cpu ENVIRONMENT STRIDA_CPU_ISA=${isa} SKIP_RETURN_CODE 77)
+  set_tests_properties(cpu_${isa} PROPERTIES LABELS cpu SKIP_RETURN_CODE 77
+    ENVIRONMENT "STRIDA_CPU_ISA=${isa};STRIDA_CPU_PREFETCH=${prefetch}")
 endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  strida_test_isa(neon -Huge.*)
+  strida_test_isa(neon lines -Huge.*)
 else()
-  strida_test_isa(sse2 -Huge.*)
+  strida_test_isa(sse2 lines -Huge.*)
   set(without_kernels Huge.*:Bad*:Overlap.*:Scratch.*:Memory.*:Threads.*:Executor.*:Fork.*)
-  strida_test_isa(avx2 -${without_kernels})
-  strida_test_isa(avx512 -${without_kernels})
+  strida_test_isa(avx2 pages -${without_kernels})
+  strida_test_isa(avx512 pages -${without_kernels})
   set(without_selection Mesh.*:Flatten.*:Lists.*:CheckNonFinite.*:LogProbs*:LogSumExp.*:Product.*)
-  strida_test_isa(avx512_zen4 -${without_kernels}:${without_selection})
+  strida_test_isa(avx512_zen4 lines -${without_kernels}:${without_selection})
 endif()
 
 # The rest is for Linux.

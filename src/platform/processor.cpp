@@ -50,9 +50,13 @@ InstructionSets instruction_sets() {
   return sets;
 }
 
+bool is_made_by_amd() { return cpuid(0, 0).b == signature_AMD_ebx; }
+
 #else
 
 InstructionSets instruction_sets() { return {.neon = true}; }
+
+bool is_made_by_amd() { return false; }
 
 #endif
 

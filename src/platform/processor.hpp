@@ -15,6 +15,8 @@ struct InstructionSets {
 // Those that the processor has, and whose registers the system saves.
 InstructionSets instruction_sets();
 
+bool is_made_by_amd();
+
 // One turn of a loop that waits for another thread.
 inline void relax() {
 #ifdef __x86_64__

@@ -30,6 +30,15 @@ TEST(Large, TheKthOfManyZerosNansOrTrues) {
   }
 }
 
+// Rows from memory are read in another way than rows from a cache.
+TEST(Large, SumsOfRowsBeyondTheCache) {
+  for (const auto& [type, length] : {std::pair{kF32, 3563}, {kF32, 300}, {kF64, 1537}}) {
+    const Ints shape{(37 << 20) / size_of(type) / length, length};
+    if (!worth_running(count_of(shape))) continue;
+    ASSERT_TRUE(conforms(reduce(STRIDA_SUM, generate(type, shape, Data::kNoise), AxisList{1})));
+  }
+}
+
 TEST(Large, MeshRunsThatBypassTheCache) {
   for (const Operator op : {Operator::kMeshTake, Operator::kMeshSet}) {
     const Type type = dice().pick({kF32, kI64});

@@ -54,6 +54,18 @@ def test_thread_count(threads):
     )
 
 
+def test_an_unknown_way_to_prefetch_is_refused_by_name():
+    source = """
+        import strida
+        try:
+            strida.sum([1.0])
+        except ValueError as error:
+            print(error)
+    """
+    message = run_python(source, STRIDA_CPU_PREFETCH="all")
+    assert message == 'sum: STRIDA_CPU_PREFETCH: expected lines or pages, got "all"'
+
+
 def test_synchronize_names_devices():
     for device in (None, "cpu", torch.device("cpu"), np.ones(1).device):
         assert strida.synchronize(device) is None

@@ -6,6 +6,7 @@
 #include "core/float_mode.hpp"
 #include "cpu/runtime/isa.hpp"
 #include "cpu/runtime/pool.hpp"
+#include "cpu/runtime/streaming.hpp"
 #include "cpu/runtime/thread_count.hpp"
 #include "platform/system.hpp"
 
@@ -42,7 +43,9 @@ struct SharedTasks {
 }  // namespace
 
 Team::Team(Call& call, double work) : call_(call) {
-  isa();  // a bad STRIDA_CPU_ISA must fail here, not in a worker
+  // A bad environment variable must fail here, not in a worker.
+  isa();
+  prefetch_policy();
   const int most = call.executor != nullptr ? std::min(call.executor->max_lanes, STRIDA_MAX_THREADS)
                                             : thread_count();
   workers_ = static_cast<int>(std::clamp<double>(work / kLeastWorkPerWorker, 1, most));

@@ -7,7 +7,7 @@
 #endif
 
 #include "cpu/copy/kernels/copy.hpp"
-#include "cpu/runtime/kernels/simd-inl.hpp"
+#include "cpu/runtime/kernels/stream-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
@@ -70,11 +70,11 @@ void split_channels(const Block& block) {
   const auto [from, to, rows, columns] = block;
   const int64_t plane = rows.stride[Block::kTo];
   const Full<T> d;
+  const Stream stream = Stream::by_policy(2 * kStreamLead);
   for_overlapping<kLanes<Full<T>>>(columns.extent, [&, from = from, to = to](int64_t at) HWY_ATTR {
     const T* source = reinterpret_cast<const T*>(from) + at * kChannels;
     hn::Vec<Full<T>> v[kChannels];
-    for (int channel = 0; channel < kChannels; ++channel)
-      prefetch(source, 2 * kStreamLead + channel * kVectorBytes);
+    stream.reach<kChannels * kVectorBytes>(reinterpret_cast<const std::byte*>(source));
     if constexpr (kChannels == 2) hn::LoadInterleaved2(d, source, v[0], v[1]);
     if constexpr (kChannels == 3) hn::LoadInterleaved3(d, source, v[0], v[1], v[2]);
     if constexpr (kChannels == 4) hn::LoadInterleaved4(d, source, v[0], v[1], v[2], v[3]);

@@ -6,7 +6,8 @@
 #define STRIDA_FOLD_ACROSS_INL
 #endif
 
-#include "cpu/fold/kernels/along-inl.hpp"
+#include "cpu/fold/kernels/fold.hpp"
+#include "cpu/fold/kernels/halves-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
@@ -20,7 +21,8 @@ HWY_FLATTEN void fold_across(const ExtremeKey& key, const RowGroups& given, std:
   const int64_t whole = width / kLanes<Input> * kBytes<Input>;
   const int64_t tail = width % kLanes<Input>;
   // A small block of adjacent rows prefetches the next block as one stream (sum of 4,000,000 x 3
-  // on axis 0). Otherwise each row is a stream, which goes on in the next group.
+  // on axis 0). Otherwise each row is a stream, which goes on in the next group. Eight streams
+  // gain from fetching every line on Zen 4 too (column sums of 30 to 120 MB).
   const bool is_block = groups == 1 && row_stride < whole + kBytes<Input> && whole <= kStreamLead;
   const int64_t ahead_per_row = is_block ? kBytes<Input> : row_stride;
   const int64_t ahead_per_column = is_block ? rows * kBytes<Input> : kBytes<Input>;

@@ -6,67 +6,16 @@
 #define STRIDA_FOLD_ALONG_INL
 #endif
 
-#include <atomic>
 #include <bit>
 #include <utility>
 
 #include "core/sum_order.hpp"
 #include "cpu/fold/kernels/fold.hpp"
-#include "cpu/fold/kernels/maps-inl.hpp"
+#include "cpu/fold/kernels/halves-inl.hpp"
+#include "cpu/runtime/kernels/stream-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
-
-// Folds get(0) ... get(kCount - 1) by halves.
-template <class Combine, int kCount, int kFirst = 0, int kStep = 1, class Get>
-HWY_INLINE typename Combine::V fold_by_halves(const Get& get) {
-  if constexpr (kStep == kCount) {
-    return get(kFirst);
-  } else {
-    return Combine::combine(fold_by_halves<Combine, kCount, kFirst, 2 * kStep>(get),
-                            fold_by_halves<Combine, kCount, kFirst + kStep, 2 * kStep>(get));
-  }
-}
-
-// Two vectors share a step of folding lanes by halves: afterwards each run of 2 kHalf lanes has a's
-// in its lower half, and b's in its upper. So a row costs three operations, not three per level.
-template <class Combine, int64_t kHalf>
-HWY_INLINE typename Combine::V halve_both(typename Combine::V a, typename Combine::V b) {
-  using T = typename Combine::T;
-  typename Combine::V low;
-  typename Combine::V high;
-  deal_units<kHalf * sizeof(T)>(Full<T>(), a, b, low, high);
-  return Combine::combine(low, high);
-}
-
-// Of as many vectors as there are lanes: lane i of the result is the fold of vectors[i].
-template <class Combine, int64_t kHalf = 1>
-HWY_INLINE typename Combine::V fold_all_lanes(const typename Combine::V* vectors) {
-  if constexpr (kHalf == kLanes<Full<typename Combine::T>>) {
-    return *vectors;
-  } else {
-    return halve_both<Combine, kHalf>(fold_all_lanes<Combine, 2 * kHalf>(vectors),
-                                      fold_all_lanes<Combine, 2 * kHalf>(vectors + kHalf));
-  }
-}
-
-// The same for fewer vectors, into vectors[0].
-template <class Combine, int64_t kHalf>
-HWY_INLINE void fold_some_lanes(typename Combine::V* vectors, int64_t count) {
-  for (int64_t row = 0; row < HWY_MIN(count, kHalf); ++row) {
-    vectors[row] =
-        halve_both<Combine, kHalf>(vectors[row], vectors[row + kHalf < count ? row + kHalf : row]);
-  }
-  if constexpr (kHalf > 1) fold_some_lanes<Combine, kHalf / 2>(vectors, HWY_MIN(count, kHalf));
-}
-
-template <class Combine>
-HWY_NOINLINE void fold_lanes(typename Combine::V* vectors, int64_t count, std::byte* totals) {
-  using D = Full<typename Combine::T>;
-  if (count == kLanes<D>) return store_vector(D(), fold_all_lanes<Combine>(vectors), totals);
-  fold_some_lanes<Combine, kLanes<D> / 2>(vectors, count);
-  store_vector(D(), vectors[0], totals);
-}
 
 // Folds a row down to one vector, in which lane i covers the elements i, i + kLanes, ...
 template <class Map>
@@ -84,6 +33,7 @@ class RowFold {
         tail_mask_(hn::FirstN(Input(), tail_)),
         step_(static_cast<int64_t>(std::bit_ceil<uint64_t>(whole_ + 1) / 8)),
         lead_(lead_of(rows)),
+        stream_(is_one_stream(rows) ? Stream::by_policy(lead_) : Stream::by_lines(lead_)),
         uncached_(rows.source == Source::kMemory) {}
 
   // Sets vectors[i] for the row at first + i * stride. The choice of a loop is made once for all.
@@ -112,40 +62,61 @@ class RowFold {
       each_row([&](const std::byte* row) HWY_ATTR { return in_any_order(row); });
     } else {
       if (whole_ < 8) return held_rows(Constant<4>());
-      if constexpr (Map::kParts == 1) {
-        if (whole_ < 16) return held_rows(Constant<8>());
+      if (whole_ < 16) return held_rows(Constant<8>());
+      if constexpr (kHasMasks) {
+        if (!stream_.fetches_lines() && whole_ < 2 * kMostHeld) {
+          return whole_ < 32 ? held_rows(Constant<16>()) : held_rows(Constant<kMostHeld>());
+        }
       }
-      each_row([&](const std::byte* row) HWY_ATTR { return in_order(row); });
+      each_row([&](const std::byte* row) HWY_ATTR { return beyond_registers(row); });
     }
   }
 
  private:
+  using Stored = hn::Vec<Input>;
+
   template <int kValue>
   using Constant = std::integral_constant<int, kValue>;
 
   static constexpr int kLeafVectors = kLeafLength / kLanes<Input>;
 
+  // AVX-512's 32 registers hold half a leaf of float32, but for the few that the arithmetic needs.
+  static constexpr int kMostHeld = HWY_MIN(32, kLeafVectors / 2);
+  static constexpr int kMostInRegisters = 28;
+
+  static int64_t bytes_of(const DenseRows& rows) {
+    return rows.length * static_cast<int64_t>(sizeof(hn::TFromD<Input>));
+  }
+
+  static bool is_one_stream(const DenseRows& rows) {
+    const int64_t bytes = bytes_of(rows);
+    return rows.source != Source::kScratch && (bytes > kStreamLead || rows.stride < 2 * bytes);
+  }
+
   // The same place in a later row, or further on in a long one.
   static int64_t lead_of(const DenseRows& rows) {
     if (rows.source == Source::kScratch) return 0;
-    const int64_t bytes = rows.length * static_cast<int64_t>(sizeof(hn::TFromD<Input>));
     // A leaf is read from eight places at once, so it must have arrived whole.
-    if (bytes > kStreamLead || rows.stride < 2 * bytes)
-      return (Totals::kOrdered ? 2 : 1) * kStreamLead;
-    return static_cast<int64_t>(static_cast<uint64_t>(rows.stride) * (kStreamLead / 2 / bytes + 1));
+    if (is_one_stream(rows)) return (Totals::kOrdered ? 2 : 1) * kStreamLead;
+    const int64_t later = kStreamLead / 2 / bytes_of(rows) + 1;
+    return static_cast<int64_t>(static_cast<uint64_t>(rows.stride) * later);
   }
 
-  HWY_INLINE V at(const std::byte* row, int64_t index) const {
-    return map_(load_vector(Input(), row + index * kBytes<Input>));
+  static HWY_INLINE Stored stored_at(const std::byte* row, int64_t index) {
+    return load_vector(Input(), row + index * kBytes<Input>);
   }
 
-  // The lines that vectors `first` to `first + kCount` will have, one lead further on.
+  HWY_INLINE V at(const std::byte* row, int64_t index) const { return map_(stored_at(row, index)); }
+
   template <int kCount>
-  HWY_INLINE void prefetch_vectors(const std::byte* row, int64_t first) const {
-#pragma GCC unroll 8
-    for (int64_t offset = 0; offset < kCount * kBytes<Input>; offset += 64) {
-      prefetch(row, lead_ + first * kBytes<Input> + offset);
-    }
+  HWY_INLINE void reach(const std::byte* row, int64_t first) const {
+    stream_.reach<kCount * kBytes<Input>>(row + first * kBytes<Input>);
+  }
+
+  // Reading from eight places would defeat any processor's own prefetchers.
+  HWY_INLINE void fetch_eighth(const std::byte* row, int64_t number) const {
+    if (!uncached_)
+      Stream::by_lines(lead_).reach<8 * kBytes<Input>>(row + 8 * number * kBytes<Input>);
   }
 
   // The last vector, which has from 1 to kLanes elements.
@@ -156,7 +127,7 @@ class RowFold {
 
   template <int kWhole>
   HWY_INLINE V fold_short(const std::byte* row) const {
-    prefetch_vectors<kWhole + 1>(row, 0);
+    reach<kWhole + 1>(row, 0);
     const V tail = tail_of(row, kWhole);
     if constexpr (kWhole == 0) return tail;
     if constexpr (kWhole == 1) return Map::combine(at(row, 0), tail);
@@ -165,29 +136,58 @@ class RowFold {
                                       HWY_ATTR { return part < 3 ? at(row, part) : tail; });
   }
 
-  // For kHalf <= whole_ < 2 kHalf. Registers hold the first half, so memory is read in order (row
-  // sums of 10,000 x 100 and x 200; a whole leaf is slower this way).
+  // For kHalf <= whole_ < 2 kHalf. Registers hold the first half, so memory is read in order.
   template <int kHalf>
   HWY_INLINE V in_registers(const std::byte* row) const {
-    const auto next = [&](int index) HWY_ATTR {
-      if (index * kBytes<Input> % 64 == 0) prefetch(row, lead_ + index * kBytes<Input>);
-      const V partial = at(row, index);
-      std::atomic_signal_fence(std::memory_order_seq_cst);  // keeps the loads in this order
-      return partial;
-    };
-    V held[kHalf];
-#pragma GCC unroll 8
-    for (int index = 0; index < kHalf; ++index) held[index] = next(index);
-#pragma GCC unroll 8
-    for (int index = 0; index < kHalf; ++index) {
-      if (kHalf + index == whole_) {
-        prefetch(row, lead_ + (kHalf + index) * kBytes<Input>);
-        held[index] = Map::combine(held[index], tail_of(row, kHalf + index));
-        break;
-      }
-      held[index] = Map::combine(held[index], next(kHalf + index));
+    if constexpr (kHalf <= 8) {
+      reach<kHalf>(row, 0);
+      reach<kHalf>(row, kHalf);
+    } else {
+      Stream::reach_pages<2 * kHalf * kBytes<Input>>(row);
     }
-    return fold_by_halves<Map, kHalf>([&](int index) HWY_ATTR { return held[index]; });
+    Stored held[kHalf];
+#pragma GCC unroll 32
+    for (int index = 0; index < kHalf; ++index) {
+      held[index] = loaded_now(stored_at(row, index));
+      if (index >= kMostInRegisters) keep_in_memory(held[index]);
+    }
+    V quarter[kHalf / 2];
+    const int64_t whole = whole_;
+#pragma GCC unroll 32
+    for (int index = 0; index < kHalf; ++index) {
+      V pair = map_(held[index]);
+      if (HWY_LIKELY(kHalf + index < whole)) {
+        pair = Map::combine(pair, at(row, kHalf + index));
+      } else if (kHalf + index == whole) {
+        pair = Map::combine(pair, tail_of(row, kHalf + index));
+      }
+      V& total = quarter[index % (kHalf / 2)];
+      total = index < kHalf / 2 ? pair : Map::combine(total, pair);
+    }
+    return fold_by_halves<Map, kHalf / 2>([&](int index) HWY_ATTR { return quarter[index]; });
+  }
+
+  // Reads in order too, and holds the first half in the level-1 cache. Leaves the first three
+  // levels in partial[0] to partial[step_ - 1].
+  HWY_INLINE void through_level_1(const std::byte* row, V* partial) const {
+    Stream::reach_pages<kLeafVectors * kBytes<Input>>(row);
+    const int64_t half = 4 * step_;
+    V held[kLeafVectors / 2];
+    for (int64_t first = 0; first < half; first += 4) {
+#pragma GCC unroll 4
+      for (int64_t index = first; index < first + 4; ++index) held[index] = at(row, index);
+      keep_in_memory(held[first]);  // or the loop would become a call of memcpy
+    }
+#pragma GCC unroll 4
+    for (int64_t index = half; index < whole_; ++index) {
+      held[index - half] = Map::combine(held[index - half], at(row, index));
+    }
+    held[whole_ - half] = Map::combine(held[whole_ - half], tail_of(row, whole_));
+    HWY_ASSUME(step_ >= 1);
+    for (int64_t first = 0; first < step_; ++first) {
+      partial[first] =
+          fold_by_halves<Map, 4>([&](int part) HWY_ATTR { return held[first + part * step_]; });
+    }
   }
 
   // Touches a leaf's lines in order, which paces the prefetches. Memory is a tenth slower when they
@@ -206,36 +206,45 @@ class RowFold {
     constexpr int kStep = kLeafVectors / 8;
     V partial[kStep];
     for (int first = 0; first < kStep; ++first) {
-      if (!uncached_) prefetch_vectors<8>(row, 8 * first);
+      fetch_eighth(row, first);
       partial[first] =
           fold_by_halves<Map, 8>([&](int part) HWY_ATTR { return at(row, first + part * kStep); });
     }
     return fold_by_halves<Map, kStep>([&](int index) HWY_ATTR { return partial[index]; });
   }
 
-  HWY_INLINE V in_order(const std::byte* row) const {
-    if (uncached_) draw_in(row);
-    if (whole_ * kLanes<Input> + tail_ == kLeafLength) return whole_leaf(row);
+  // Leaves the first three levels as through_level_1 does. The first half of the row always exists.
+  HWY_INLINE void from_eight_places(const std::byte* row, V* partial) const {
     const V tail = tail_of(row, whole_);
     const auto padded = [&](int64_t index) HWY_ATTR {
       if (index < whole_) return at(row, index);
       return index == whole_ ? tail : Map::identity();
     };
-
-    // The first three levels; the first half of the row always exists.
-    V partial[kLeafVectors / 8];
     HWY_ASSUME(step_ >= 1);
     int64_t first = 0;
     for (; first + 7 * step_ < whole_; ++first) {
-      if (!uncached_) prefetch_vectors<8>(row, 8 * first);
+      fetch_eighth(row, first);
       partial[first] =
           fold_by_halves<Map, 8>([&](int part) HWY_ATTR { return at(row, first + part * step_); });
     }
     for (; first < step_; ++first) {
-      if (!uncached_ && 8 * first <= whole_) prefetch_vectors<8>(row, 8 * first);
+      if (8 * first <= whole_) fetch_eighth(row, first);
       partial[first] = fold_by_halves<Map, 8>([&](int part) HWY_ATTR {
         return part < 4 ? at(row, first + part * step_) : padded(first + part * step_);
       });
+    }
+  }
+
+  // For a row whose first half is more than the registers hold. From a cache, reading it in order
+  // costs more in stores than it saves (sums of 12 MB with AVX2).
+  HWY_INLINE V beyond_registers(const std::byte* row) const {
+    V partial[kLeafVectors / 8];
+    if (uncached_ && !stream_.fetches_lines()) {
+      through_level_1(row, partial);
+    } else {
+      if (uncached_) draw_in(row);
+      if (whole_ * kLanes<Input> + tail_ == kLeafLength) return whole_leaf(row);
+      from_eight_places(row, partial);
     }
     for (int64_t half = step_ / 2; kLeafVectors > 64 && half >= 8; half /= 2) {
       for (int64_t index = 0; index < half; ++index) {
@@ -252,15 +261,15 @@ class RowFold {
 
   HWY_INLINE V in_any_order(const std::byte* row) const {
     V total = tail_of(row, whole_);
-    prefetch_vectors<1>(row, whole_);
+    reach<1>(row, whole_);
     int64_t index = 0;
     for (; index + 4 <= whole_; index += 4) {
-      prefetch_vectors<4>(row, index);
+      reach<4>(row, index);
       total = Map::combine(
           total, fold_by_halves<Map, 4>([&](int part) HWY_ATTR { return at(row, index + part); }));
     }
     for (; index < whole_; ++index) {
-      prefetch_vectors<1>(row, index);
+      reach<1>(row, index);
       total = Map::combine(total, at(row, index));
     }
     return total;
@@ -273,6 +282,7 @@ class RowFold {
   hn::Mask<Input> tail_mask_;
   int64_t step_;  // an eighth of the row's vectors, padded to a power of two
   int64_t lead_;
+  Stream stream_;
   bool uncached_;
 };
 

@@ -10,6 +10,7 @@
 #include "cpu/runtime/kernels/targets.hpp"
 // After targets.hpp:
 #include "cpu/runtime/kernels/numbers-inl.hpp"
+#include "cpu/runtime/kernels/stream-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
@@ -30,12 +31,12 @@ template <DType kType>
 bool scan(const std::byte* run, int64_t count) {
   using D = Full<Bits<kType>>;
   auto seen = hn::Zero(D());
-#pragma GCC unroll 4
-  for (; count >= kLanes<D>; count -= kLanes<D>, run += kBytes<D>) {
-    prefetch(run, kStreamLead);
-    seen = hn::Or(seen, top_bit_if_non_finite<kType>(D(), load_vector(D(), run)));
-  }
-  seen = hn::Or(seen, top_bit_if_non_finite<kType>(D(), load_part(D(), run, count)));
+  const auto see = [&](hn::Vec<D> bits)
+                       HWY_ATTR { seen = hn::Or(seen, top_bit_if_non_finite<kType>(D(), bits)); };
+  const int64_t whole = count / kLanes<D>;
+  Stream::by_policy().walk<kBytes<D>>(
+      run, whole, [&](const std::byte* at) HWY_ATTR { see(load_vector(D(), at)); });
+  see(load_part(D(), run + whole * kBytes<D>, count % kLanes<D>));
   return !hn::AllFalse(D(), hn::IsNegative(seen));
 }
 
@@ -77,13 +78,17 @@ HWY_FLATTEN bool scale_by(std::byte* run, int64_t count, double factor) {
     return hn::IfThenElse(hn::IsNegative(top_bit_if_non_finite<kType>(D(), bits)), bits,
                           times<kType, kMayMakeNaN>(D(), bits, factor));
   };
-  for (; count >= kLanes<D>; count -= kLanes<D>, run += kBytes<D>) {
-    // What follows a small tensor may be another thread's to write.
-    if (count * size_of(kType) > kStreamLead) prefetch(run, kStreamLead);
-    const auto bits = scaled(load_vector(D(), run));
-    store_vector(D(), bits, run);
+  // What follows a small tensor may be another thread's to write.
+  const Stream stream =
+      count * size_of(kType) > kPageLead ? Stream::by_policy() : Stream::by_lines(0);
+  const int64_t whole = count / kLanes<D>;
+  stream.walk<kBytes<D>>(run, whole, [&](std::byte* at) HWY_ATTR {
+    const auto bits = scaled(load_vector(D(), at));
+    store_vector(D(), bits, at);
     seen = hn::Or(seen, top_bit_if_non_finite<kType>(D(), bits));
-  }
+  });
+  run += whole * kBytes<D>;
+  count %= kLanes<D>;
   if (count > 0) {
     // An infinite factor would turn the padding into NaN.
     const auto bits =

@@ -8,6 +8,7 @@
 #endif
 
 #include "cpu/fold/kernels/across-inl.hpp"
+#include "cpu/fold/kernels/along-inl.hpp"
 #include "cpu/runtime/kernels/by_type.hpp"
 
 HWY_BEFORE_NAMESPACE();

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/fold/kernels/tallies.cpp"
 #include "cpu/runtime/kernels/targets.hpp"
 // After targets.hpp:
-#include "cpu/fold/kernels/along-inl.hpp"
+#include "cpu/fold/kernels/halves-inl.hpp"
 #include "cpu/fold/kernels/tally_terms-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();

@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "cpu/topk/kernels/along.cpp"
 #include "cpu/runtime/kernels/targets.hpp"
 // After targets.hpp:
+#include "cpu/runtime/kernels/stream-inl.hpp"
 #include "cpu/topk/kernels/ranker-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,17 +15,23 @@ namespace strida::cpu::HWY_NAMESPACE {
 namespace {
 
 // Calls take(scores, first position, valid lanes) for each vector of a run.
-template <int64_t kLead = kStreamLead, class Scores, class Take>
+template <bool kStreams = true, class Scores, class Take>
 HWY_INLINE void for_scores(const Scores& score_of, const std::byte* run, int64_t length,
                            const std::byte* readable_end, Take take) {
   using D = typename Scores::D;
   using Input = typename Scores::Input;
   int64_t place = 0;
-#pragma GCC unroll 2
-  for (; place + kLanes<D> <= length; place += kLanes<D>, run += kBytes<Input>) {
-    if (kLead != 0) prefetch(run, kLead);
-    take(score_of(load_vector(Input(), run)), place, hn::SetMask(D(), true));
+  const auto step = [&](const std::byte* at) HWY_ATTR {
+    take(score_of(load_vector(Input(), at)), place, hn::SetMask(D(), true));
+    place += kLanes<D>;
+  };
+  const int64_t whole = length / kLanes<D>;
+  if constexpr (kStreams) {
+    Stream::by_policy().walk<kBytes<Input>>(run, whole, step);
+  } else {
+    for (int64_t number = 0; number < whole; ++number) step(run + number * kBytes<Input>);
   }
+  run += whole * kBytes<Input>;
   if (place == length) return;
   const auto valid = hn::FirstN(D(), length - place);
   const auto scores = score_of(load_part(Input(), run, length - place, readable_end));
@@ -117,12 +124,12 @@ void select_along_groups(const Wanted& wanted, const GroupedRow& grouped, std::b
     const auto bar = hn::Set(D(), takes_ties ? cut_off : cut_off + 1);
     const DenseRows group = group_at(grouped.chosen[place]);
     auto here = hn::Iota(D(), grouped.chosen[place]);
-    for_scores<0>(score_of, group.first, group.length, group.readable_end,
-                  [&](auto own, int64_t /*place*/, auto valid) HWY_ATTR {
-                    count += hn::CompressStore(here, hn::And(hn::Ge(own, bar), valid), D(),
-                                               positions + count);
-                    here = hn::Add(here, hn::Set(D(), kLanes<D>));
-                  });
+    for_scores<false>(score_of, group.first, group.length, group.readable_end,
+                      [&](auto own, int64_t /*place*/, auto valid) HWY_ATTR {
+                        count += hn::CompressStore(here, hn::And(hn::Ge(own, bar), valid), D(),
+                                                   positions + count);
+                        here = hn::Add(here, hn::Set(D(), kLanes<D>));
+                      });
   }
   // Too few remain only if another thread has changed the row.
   while (count < wanted.k) positions[count++] = 0;
