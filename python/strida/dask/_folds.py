@@ -63,7 +63,16 @@ def total(slices: Slices, dtype: Any, floor: Any = 0, **factors: Array) -> State
     return value, sum(units)
 
 
+def _added(values: list[Array]) -> Any:
+    """By halves, as `total` would add them if they were stacked."""
+    return values[0] if len(values) == 1 else _added(values[::2]) + _added(values[1::2])
+
+
 def joined_total(states: list[State]) -> State:
+    if not any(unit.any() for _, unit in states):
+        value = _added([value for value, _ in states])
+        if np.isfinite(value).all():
+            return value, no_unit(value)
     values, units = map(stacked, zip(*states, strict=True))
     common = common_unit(units, values != 0) if units.any() else units[0]
     value, unit = total(Slices((0,)), values.dtype, x=scaled(values, units - common))
@@ -106,7 +115,9 @@ class Mean(Reduction):
     def finish(self, state: State) -> Any:
         value, unit, divisor, divisor_unit = map(np.asarray, state)
         parts = value[..., None].view(np.float64)  # A complex number is divided part by part.
-        parts = parts / np.where(divisor, divisor, np.nan)[..., None]
+        if divisor.dtype.kind == "f":  # Weights may cancel where the sum is not 0.
+            divisor = np.where(divisor, divisor, np.nan)
+        parts = parts / divisor[..., None]
         return self.rounded(scaled(parts.view(value.dtype)[..., 0], unit - divisor_unit))
 
 

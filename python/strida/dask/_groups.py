@@ -46,11 +46,26 @@ class Grouped:
         return self.reduction.axes[0] - self.empty.ndim
 
     def _at(self, groups: Any) -> tuple[Any, ...]:
+        """Groups ascend. Neighbours become a slice, which copies nothing."""
+        if (
+            not isinstance(groups, slice)
+            and len(groups)
+            and len(groups) == groups[-1] + 1 - groups[0]
+        ):
+            groups = slice(groups[0], groups[-1] + 1)
         return (..., groups, *[slice(None)] * (-1 - self._axis))
 
     def _taken(self, state: State, groups: Array) -> State:
         """An array with one entry on the axis holds for all groups."""
-        return tuple(array.take(groups, self._axis, mode="clip") for array in state)
+        key = self._at(groups)
+        return tuple(
+            array if array.shape[self._axis] == 1 and groups.size else array[key] for array in state
+        )
+
+    def _kept(self, state: State, groups: Array) -> State:
+        """The same, but no view holds on to much more memory than it shows."""
+        pairs = zip(self._taken(state, groups), state, strict=True)
+        return tuple(part.copy() if 2 * part.size < whole.size else part for part, whole in pairs)
 
     def _table(self, arrays: list[Array], size: int, fill: Any) -> Array:
         """Room for so many groups of any of the arrays."""
@@ -74,21 +89,26 @@ class Grouped:
         slices = Slices(self.reduction.axes, self.reduction.skipna, where, labels, size)
         state = self.reduction.state_of(slices, x, **others)
         done, rest = np.flatnonzero(is_complete), np.flatnonzero(~is_complete)
-        pieces = _Pieces([_Piece(groups[rest], self._taken(state, rest))], [])
+        pieces = _Pieces([_Piece(groups[rest], self._kept(state, rest))], [])
         if done.size:
             pieces.complete.append((groups[done], self.reduction.finish(self._taken(state, done))))
         return pieces
 
     def _gathered(self, pieces: list[_Piece], wanted: Array) -> State:
-        """The state of the wanted groups, with zeros for those that no piece has."""
-        fields = zip(*(piece.state for piece in pieces), strict=True)
-        table = tuple(self._table(list(field), len(wanted), 0) for field in fields)
+        """The state of the wanted groups, with zeros for those that no piece has, or else ()."""
+        parts = []
         for groups, state in pieces:
             start, stop = groups.searchsorted([wanted[0], wanted[-1] + 1])
             slots = wanted.searchsorted(groups[start:stop])
             if (found := np.flatnonzero(wanted[slots] == groups[start:stop])).size:
-                for target, array in zip(table, self._taken(state, start + found), strict=True):
-                    target[self._at(slots[found])] = array
+                parts.append((slots[found], self._taken(state, start + found)))
+        if not parts or len(parts[0][0]) == len(wanted):
+            return parts[0][1] if parts else ()
+        fields = zip(*(piece.state for piece in pieces), strict=True)
+        table = tuple(self._table(list(field), len(wanted), 0) for field in fields)
+        for slots, state in parts:
+            for target, array in zip(table, state, strict=True):
+                target[self._at(slots)] = array
         return table
 
     def join(self, states: list[_Pieces], axis: int) -> _Pieces:
@@ -98,13 +118,19 @@ class Grouped:
         for groups, state in pieces:
             own = np.flatnonzero(~is_shared[groups])
             if own.size or not partial:
-                is_all = len(own) == len(groups)
-                partial.append(_Piece(groups[own], state if is_all else self._taken(state, own)))
+                partial.append(_Piece(groups[own], self._kept(state, own)))
+        shared = np.flatnonzero(is_shared)
         numbers = sum(array.size for piece in pieces for array in piece.state)
-        batches = min(1 + numbers // _BATCH, len(states))
-        for batch in np.array_split(np.flatnonzero(is_shared), batches):
+        count = min(1 + numbers // _BATCH, len(states))
+        # Where batches begin with the pieces, most need no table of their own.
+        firsts = shared.searchsorted(
+            [groups[0] for groups, _ in pieces if groups.size and count > 1]
+        )
+        for batch in np.split(shared, np.union1d(np.arange(count) * len(shared) // count, firsts)):
             if batch.size:
-                tables = [self._gathered(state.partial, batch) for state in states]
+                tables = [
+                    table for state in states if (table := self._gathered(state.partial, batch))
+                ]
                 partial.append(_Piece(batch, self.reduction.join(tables, axis)))
         return _Pieces(partial, [each for state in states for each in state.complete])
 

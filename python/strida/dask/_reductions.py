@@ -59,9 +59,10 @@ def reduce_to_tuple(call: Call) -> Any:
 def reduce_groups(call: Call) -> Lazy:
     _add_weights(call)
     groups = Groups(call)
-    if groups.are_cheap_to_join:
-        return groups.map_whole()
     reduction = _fold(call, call.options["op"], groups.empty.dtype)
+    # That fold keeps a digit more, since it never measures from an element of weight 0.
+    if groups.are_cheap_to_join and not isinstance(reduction, WeightedMoments):
+        return groups.map_whole()
 
     def fold_span(span: Call, totals: Array | None, size: int) -> Lazy:
         if totals is not None:

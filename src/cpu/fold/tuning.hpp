@@ -100,6 +100,12 @@ inline constexpr int64_t kCellLead = 16;
 // The rows of a single column that are prepared at once (a vector by 12 to a million labels).
 inline constexpr int64_t kColumnBatch = 64;
 
+// The same for a large table, how many rows ahead its records are fetched, and how many bytes ahead
+// the rows are (sums by a million labels, and std by 100,000).
+inline constexpr int64_t kLargeColumnBatch = 1024;
+inline constexpr int64_t kRecordLead = 48;
+inline constexpr int64_t kPassingLead = 2048;
+
 // Reasoned: workers share out the groups of a larger table, so that it is not there for each.
 inline constexpr int64_t kMostRepeatedCells = 256 << 10;
 

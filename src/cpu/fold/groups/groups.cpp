@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "cpu/fold/groups/labels.hpp"
 #include "cpu/fold/second_try.hpp"
 #include "cpu/fold/tuning.hpp"
 
@@ -57,17 +58,6 @@ GroupTable GroupEngine::stored_table(int64_t number) const {
   return {totals, totals + method_.totals->parts * capacity_.bytes(), nullptr, 0, 0, 0};
 }
 
-bool GroupEngine::has_bad_label() const {
-  std::atomic<bool> found = false;
-  team_.for_ranges(
-      ceil_div(problem_.count, kMostBlockRows), [&](int64_t begin, int64_t end, int worker) {
-        if (tables_of(worker).has_bad_label(begin * kMostBlockRows,
-                                            std::min(end * kMostBlockRows, problem_.count)))
-          found = true;
-      });
-  return found;
-}
-
 Tiles<Operands::kTensors> GroupEngine::cut_into_tiles() const {
   const int axis = axis_to_tile(problem_.operands.kept, kCacheLine / 8);
   const Axis<Operands::kTensors>& columns = problem_.operands.kept[axis];
@@ -84,9 +74,12 @@ Tiles<Operands::kTensors> GroupEngine::cut_into_tiles() const {
   return {problem_.operands.kept, axis, even_width(columns.extent, width, kLeastColumns / 2)};
 }
 
-// Where all is folded before anything is written, the labels are checked on the way.
+// No task writes before it has met every label, so they are checked on the way.
 bool GroupEngine::run() const {
-  if (is_empty_) return !has_bad_label();
+  if (is_empty_) {
+    require_good_labels(problem_.labels);
+    return true;
+  }
   const Tiles<Operands::kTensors> tiles = cut_into_tiles();
 
   if (const int64_t stretches = stored_tables_ / tiles.count(); stretches > 1) {
@@ -95,18 +88,15 @@ bool GroupEngine::run() const {
         static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(capacity_.segments, stretches))));
   }
   const int64_t ranges = ceil_div(problem_.size, capacity_.groups);
-  const bool is_one_task = tiles.count() * ranges == 1;
-  std::atomic<bool> saw_bad_label = !is_one_task && has_bad_label();
-  if (saw_bad_label) return false;
+  std::atomic<bool> saw_bad_label = false;
   team_.for_ranges(tiles.count() * ranges, [&](int64_t begin, int64_t end, int worker) {
     const GroupTables own = tables_of(worker);
-    for (int64_t task = begin; task < end; ++task) {
+    for (int64_t task = begin; task < end && !saw_bad_label; ++task) {
       const int64_t first = task % ranges * capacity_.groups;
       const GroupTile tile{tiles[task / ranges], first,
                            std::min(capacity_.groups, problem_.size - first)};
       const OverflowWatch watch(problem_);
-      const GroupTable table =
-          own.fold(tile, 0, capacity_.segments, is_one_task ? &saw_bad_label : nullptr);
+      const GroupTable table = own.fold(tile, 0, capacity_.segments, saw_bad_label);
       if (!saw_bad_label) own.write(tile, table, watch.saw_overflow());
     }
   });
@@ -123,7 +113,7 @@ bool GroupEngine::run_in_stretches(const Tiles<Operands::kTensors>& tiles,
     const GroupTile tile{tiles[task / stretches], 0, problem_.size};
     const int64_t begin = task % stretches * segments_each;
     const GroupTable table = tables_of(worker).fold(
-        tile, begin, std::min(begin + segments_each, capacity_.segments), &saw_bad_label);
+        tile, begin, std::min(begin + segments_each, capacity_.segments), saw_bad_label);
     std::memcpy(stored_table(task).totals, table.totals, tile.cells() * 8 * method_.totals->parts);
     if (watch.saw_overflow()) overflowed = true;
     if (method_.rule.counts) std::memcpy(stored_table(task).counts, table.counts, tile.cells() * 8);

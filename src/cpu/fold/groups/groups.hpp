@@ -21,7 +21,6 @@ class GroupEngine {
  private:
   GroupTables tables_of(int worker) const;
   GroupTable stored_table(int64_t number) const;
-  bool has_bad_label() const;
   Tiles<Operands::kTensors> cut_into_tiles() const;
   bool run_in_stretches(const Tiles<Operands::kTensors>& tiles, int64_t segments_each) const;
 

@@ -101,7 +101,7 @@ GroupTables::GroupTables(const GroupReduceProblem& problem, const GroupMethod& m
 }
 
 GroupTable GroupTables::fold(const GroupTile& tile, int64_t begin, int64_t end,
-                             std::atomic<bool>* saw_bad_label) const {
+                             std::atomic<bool>& saw_bad_label) const {
   GroupTable table{totals_, counts_, open_, tile.first_group, tile.groups, tile.pitch()};
   const int64_t cells = tile.cells() + tile.pitch();
   if (counts_ != nullptr) std::memset(counts_, 0, cells * 8);
@@ -123,7 +123,7 @@ GroupTable GroupTables::fold(const GroupTile& tile, int64_t begin, int64_t end,
 }
 
 void GroupTables::fold_segments(const GroupTile& tile, int64_t begin, int64_t end,
-                                const GroupTable& table, std::atomic<bool>* saw_bad_label) const {
+                                const GroupTable& table, std::atomic<bool>& saw_bad_label) const {
   const int64_t length = segment_length(problem_.size);
   const int64_t last = (end - 1) * length;
   const auto fold_rows = [&] {
@@ -145,15 +145,6 @@ void GroupTables::fold_segments(const GroupTile& tile, int64_t begin, int64_t en
                   DType::kUInt64);
   fold_rows();
   if (open_cells > 0) group_kernels().settle(method_.rule, table);
-}
-
-bool GroupTables::has_bad_label(int64_t begin, int64_t end) const {
-  for (int64_t first = begin; first < end; first += kMostBlockRows) {
-    const int64_t count = std::min(kMostBlockRows, end - first);
-    if (any_is_bad(problem_.labels, read_labels(problem_.labels, first, count, labels_), count))
-      return true;
-  }
-  return false;
 }
 
 void GroupTables::stage(const ResultTile& columns, int64_t first, LabelledRows& rows) const {
@@ -195,7 +186,7 @@ void GroupTables::stage(const ResultTile& columns, int64_t first, LabelledRows& 
 }
 
 void GroupTables::fold_positions(const ResultTile& columns, int64_t begin, int64_t end,
-                                 const GroupTable& table, std::atomic<bool>* saw_bad_label) const {
+                                 const GroupTable& table, std::atomic<bool>& saw_bad_label) const {
   const int64_t width = columns.axis.extent;
   const int64_t size = size_of(method_.loaded);
   const int64_t row_stride = problem_.step()[kX];
@@ -224,8 +215,7 @@ void GroupTables::fold_positions(const ResultTile& columns, int64_t begin, int64
                       {reinterpret_cast<uintptr_t>(x) + ahead, row_stride, column_stride}};
     if (!is_direct) stage(columns, first, rows);
     method_.fold_rows(method_.rule, rows, table);
-    if (saw_bad_label != nullptr && any_is_bad(problem_.labels, rows.labels, count))
-      *saw_bad_label = true;
+    if (any_is_bad(problem_.labels, rows.labels, count)) saw_bad_label = true;
   }
 }
 

@@ -61,13 +61,10 @@ class GroupTables {
   GroupTables(const GroupReduceProblem& problem, const GroupMethod& method, Arena& arena,
               Capacity capacity);
 
-  // Among the positions [begin, end).
-  bool has_bad_label(int64_t begin, int64_t end) const;
-
   // Folds the segments [begin, end), which are a subtree. The table is valid until the next call.
-  // A bad label is skipped, and sets `saw_bad_label` unless that is null.
+  // A bad label is skipped, and sets `saw_bad_label`.
   GroupTable fold(const GroupTile& tile, int64_t begin, int64_t end,
-                  std::atomic<bool>* saw_bad_label) const;
+                  std::atomic<bool>& saw_bad_label) const;
 
   // The earlier table takes in the later one.
   void join(const GroupTile& tile, const GroupTable& earlier, const GroupTable& later) const;
@@ -77,9 +74,9 @@ class GroupTables {
 
  private:
   void fold_positions(const ResultTile& columns, int64_t begin, int64_t end,
-                      const GroupTable& table, std::atomic<bool>* saw_bad_label) const;
+                      const GroupTable& table, std::atomic<bool>& saw_bad_label) const;
   void fold_segments(const GroupTile& tile, int64_t begin, int64_t end, const GroupTable& table,
-                     std::atomic<bool>* saw_bad_label) const;
+                     std::atomic<bool>& saw_bad_label) const;
   std::byte* result_at(const GroupTile& tile, int64_t cell) const;
   void stage(const ResultTile& columns, int64_t first, LabelledRows& rows) const;
 

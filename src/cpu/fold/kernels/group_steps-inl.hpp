@@ -19,6 +19,8 @@ namespace strida::cpu::HWY_NAMESPACE {
 
 using Cells = Full<int64_t>;
 
+inline constexpr double kNoAnchor = std::numeric_limits<double>::quiet_NaN();
+
 template <class In, bool kCounts>
 class AddFloats {
  public:
@@ -148,11 +150,26 @@ class TallyStep {
                 [](double number, std::byte* cell) { strida::store(cell, number); });
   }
 
+  // The records of as many groups as there are lanes. Only restarted ones are stored.
+  HWY_INLINE void load_records(const GroupTable& table, int64_t group) {
+    auto records = Records<D, kCells>::load(table.open + group * kCells * 8);
+    each_number(running, records.part, 1,
+                [](V& number, const V* part) HWY_ATTR { number = *part; });
+    V& count = running.sums.at[0];
+    if constexpr (kTally == Tally::kMoments)
+      count = hn::ConvertTo(D(), hn::BitCast(Cells(), count));
+  }
+  HWY_INLINE void store_records(const GroupTable& table, int64_t group) {
+    Records<D, kCells> records{};
+    each_number(running, records.part, 1, [](V& number, V* part) HWY_ATTR { *part = number; });
+    records.store(table.open + group * kCells * 8);
+  }
+
   RunningTally<kTally, V, kCompensates> running{};
 
  private:
-  template <class Running, class Move>
-  static HWY_INLINE void each_number(Running& tally, std::byte* cells, int64_t step, Move move) {
+  template <class Running, class Cell, class Move>
+  static HWY_INLINE void each_number(Running& tally, Cell* cells, int64_t step, Move move) {
     constexpr int kSums = Running::Sums::kSize;
     if constexpr (Running::Fold::kAnchors > 0) move(tally.anchor, cells);
     STRIDA_EACH(i, kSums) {
@@ -163,6 +180,68 @@ class TallyStep {
   }
 
   Presence<D> is_present_;
+};
+
+// A single column's moments without weights, in the records of TallyStep. It takes the steps of
+// RunningTally, with the two sums in one vector and the count as an integer. Absent elements must
+// be kept from it.
+template <class In>
+class MomentsOfColumn {
+ public:
+  using Input = hn::Rebind<In, Cells>;
+  static constexpr int64_t kTermBytes = 8;
+  static constexpr int64_t kRecordBytes = TallyStep<Tally::kMoments, In>::kCells * 8;
+
+  HWY_INLINE explicit MomentsOfColumn(const GroupRule& rule) : is_present_(rule.absent) {}
+
+  static HWY_INLINE std::byte* records(const GroupTable& table) { return table.open; }
+
+  HWY_INLINE auto is_present(hn::Vec<Input> stored) const { return is_present_(widened(stored)); }
+
+  HWY_INLINE void write_terms(hn::Vec<Input> stored, std::byte* terms) const {
+    store_vector(Full<double>(), widened(stored), terms);
+  }
+
+  template <int kRows>
+  static HWY_INLINE void take_terms(const std::byte* terms, std::byte* record) {
+    const hn::FixedTag<double, 2> d;
+    using Two = hn::Vec<decltype(d)>;
+    auto* cells = reinterpret_cast<double*>(record);
+    // Without a branch. An anchor that is not finite makes a variance NaN, as that element must.
+    const auto found = load<uint64_t>(cells + kAnchor);
+    const auto first = load<uint64_t>(terms);
+    store(cells + kAnchor,
+          __builtin_expect_with_probability(found == bit_cast<uint64_t>(kNoAnchor), 1, 0.5) != 0
+              ? first
+              : found);
+    store(cells + kCount, load<int64_t>(cells + kCount) + kRows);
+    const double anchor = cells[kAnchor];
+    Two sums = load_vector(d, cells + kSums);
+    Two lost = kCompensates ? load_vector(d, cells + kLost) : hn::Zero(d);
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i) {
+      const double deviation = load<double>(terms + i * kTermBytes) - anchor;
+      const auto each = strida::Moments<double>::terms<kCompensates>(1, {deviation, 0});
+      const Two both = hn::Dup128VecFromValues(d, each.at[1], each.at[2]);
+      if constexpr (kCompensates) {
+        add_compensated(sums, lost, both);
+      } else {
+        sums = sums + both;
+      }
+    }
+    store_vector(d, sums, cells + kSums);
+    if constexpr (kCompensates) store_vector(d, lost, cells + kLost);
+  }
+
+ private:
+  static constexpr bool kCompensates = std::is_same_v<In, double>;
+  enum Cell { kAnchor, kCount, kSums, kLost = 5 };
+
+  static HWY_INLINE hn::Vec<Full<double>> widened(hn::Vec<Input> stored) {
+    return widen<FloatFormat<In>::kType>(Full<double>(), stored);
+  }
+
+  Presence<Full<double>> is_present_;
 };
 
 // For a cell that is one integer, in any order. A Rule has an Input, its terms, and `combine`.

@@ -35,6 +35,26 @@ HWY_INLINE int64_t group_of(const int64_t* label, const GroupTable& table) {
   return static_cast<int64_t>(std::min<uint64_t>(read - table.first_group, table.groups));
 }
 
+// For a stream that must not push a large table out of the caches.
+HWY_INLINE void prefetch_for_one_use(const void* place) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + kPassingLead), 0, 0);
+}
+
+// The mask is one of cells.
+template <class V>
+HWY_INLINE V compress(V elements, hn::Mask<Full<uint64_t>> is_kept) {
+  const hn::DFromV<V> d;
+  if constexpr (sizeof(hn::TFromV<V>) == 8) {
+    return hn::Compress(elements, hn::RebindMask(d, is_kept));
+  } else {
+    const hn::RebindToUnsigned<decltype(d)> narrow;
+    return hn::Compress(elements,
+                        hn::RebindMask(d, hn::DemoteMaskTo(narrow, Full<uint64_t>(), is_kept)));
+  }
+}
+
 // The columns of a narrow table fit one vector.
 template <bool kIsNarrow, class Step>
 HWY_INLINE void fold_columns(Step& step, const LabelledRows rows, const GroupTable table) {
@@ -93,37 +113,61 @@ HWY_INLINE void fold_columns(Step& step, const LabelledRows rows, const GroupTab
 }
 
 // Vectors first make a batch's terms and find their records, which leaves little to do for a row.
-template <class Step>
-HWY_INLINE void fold_one_column(const Step& step, const LabelledRows rows, const GroupTable table) {
+// With kIsLarge, the rows of other groups are dropped there, and records are fetched ahead.
+template <bool kIsLarge, class Step>
+HWY_INLINE void fold_in_batches(const Step& step, const LabelledRows rows, const GroupTable table) {
   using Input = typename Step::Input;
+  constexpr int64_t kBatch = kIsLarge ? kLargeColumnBatch : kColumnBatch;
   const Full<uint64_t> du;
   std::byte* const records = Step::records(table);
-  const bool is_large = table.groups * Step::kRecordBytes > kCachedCells * 16;
-  alignas(64) std::byte terms[kColumnBatch * Step::kTermBytes];
-  alignas(64) int64_t places[kColumnBatch];
-  for (int64_t done = 0; done < rows.count; done += kColumnBatch) {
-    const int64_t count = HWY_MIN(rows.count - done, kColumnBatch);
+  alignas(64) std::byte terms[kBatch * Step::kTermBytes];
+  alignas(64) int64_t places[kBatch + kRecordLead];
+  for (int64_t done = 0; done < rows.count; done += kBatch) {
+    const int64_t given = HWY_MIN(rows.count - done, kBatch);
     const auto* elements = reinterpret_cast<const hn::TFromD<Input>*>(rows.first) + done;
     const int64_t* labels = rows.labels + done;
-    for (int64_t row = 0; row < count; row += kLanes<Cells>) {
-      const auto load_lanes = [left = count - row](auto d, const void* from) HWY_ATTR {
-        return HWY_LIKELY(left >= kLanes<Cells>) ? load_vector(d, from) : load_part(d, from, left);
-      };
-      step.write_terms(load_lanes(Input(), elements + row), terms + row * Step::kTermBytes);
-      const auto group =
-          hn::Min(hn::Sub(load_lanes(du, labels + row), hn::Set(du, table.first_group)),
-                  hn::Set(du, table.groups));
+    int64_t count = kIsLarge ? 0 : given;
+    const auto prepare = [&](int64_t row, hn::Vec<Input> x,
+                             hn::Vec<Full<uint64_t>> label) HWY_ATTR {
+      const auto spare = hn::Set(du, table.groups);
+      auto group = hn::Min(hn::Sub(label, hn::Set(du, table.first_group)), spare);
+      if constexpr (requires { step.is_present(x); })
+        group = hn::IfThenElse(hn::RebindMask(du, step.is_present(x)), group, spare);
+      if constexpr (kIsLarge) {
+        prefetch_for_one_use(elements + row);
+        prefetch_for_one_use(labels + row);
+        const auto is_kept = hn::Ne(group, spare);
+        x = compress(x, is_kept);
+        group = hn::Compress(group, is_kept);
+        row = count;
+        count += hn::CountTrue(du, is_kept);
+      }
+      step.write_terms(x, terms + row * Step::kTermBytes);
       store_vector(du, hn::ShiftLeft<std::countr_zero<uint64_t>(Step::kRecordBytes)>(group),
                    places + row);
-    }
-    for (int64_t row = 0; is_large && row < count; ++row) prefetch(records, places[row]);
-    const auto take_one = [&](int64_t row) HWY_ATTR {
-      Step::template take_terms<1>(terms + row * Step::kTermBytes, records + places[row]);
     };
     int64_t row = 0;
-    for (; row + kRun <= count; row += kRun) {
-      prefetch(elements + row, kStreamLead);
-      prefetch(labels + row, kStreamLead);
+    for (; row + kLanes<Cells> <= given; row += kLanes<Cells>)
+      prepare(row, load_vector(Input(), elements + row), load_vector(du, labels + row));
+    if (const int64_t left = given - row; left > 0) {
+      prepare(row, load_part(Input(), elements + row, left),
+              hn::IfThenElse(hn::FirstN(du, left), load_part(du, labels + row, left),
+                             hn::Set(du, UINT64_MAX)));
+    }
+
+    if constexpr (kIsLarge) {
+      std::fill_n(places + count, kRecordLead, 0);
+      for (row = 0; row < kRecordLead; ++row) prefetch(records, places[row]);
+    }
+    const auto take_one = [&](int64_t one) HWY_ATTR {
+      if constexpr (kIsLarge) prefetch(records, places[one + kRecordLead]);
+      Step::template take_terms<1>(terms + one * Step::kTermBytes, records + places[one]);
+    };
+    for (row = 0; row + kRun <= count; row += kRun) {
+      if constexpr (!kIsLarge) {
+        prefetch(elements + row, kStreamLead);
+        prefetch(labels + row, kStreamLead);
+      }
       if (is_run(places + row)) {
         Step::template take_terms<kRun>(terms + row * Step::kTermBytes, records + places[row]);
         continue;
@@ -133,6 +177,14 @@ HWY_INLINE void fold_one_column(const Step& step, const LabelledRows rows, const
     }
     for (; row < count; ++row) take_one(row);
   }
+}
+
+template <class Step>
+HWY_INLINE void fold_one_column(const Step& step, const LabelledRows& rows,
+                                const GroupTable& table) {
+  if (table.groups * Step::kRecordBytes > kCachedCells * 16)
+    return fold_in_batches<true>(step, rows, table);
+  fold_in_batches<false>(step, rows, table);
 }
 
 template <class Step>
@@ -212,13 +264,14 @@ struct GroupTally {
   using States = typename HeldWide<kTally, double>::States;
 
   static void open(const GroupTable& table) {
-    for (int64_t group = 0; table.pitch == 1 && group <= table.groups; ++group)
-      Step::in_record(table, group, [](Scalar& tally) { tally.start(NAN); });
-    if (table.pitch == 1) return;
     Step step(Absent::kNone);
-    step.running.start(hn::NaN(Full<double>()));
-    for (int64_t at = 0; at < (table.groups + 1) * table.pitch * 8; at += kVectorBytes)
-      step.store(table, at);
+    step.running.start(hn::Set(Full<double>(), kNoAnchor));
+    for (int64_t cell = 0; cell < (table.groups + 1) * table.pitch; cell += kLanes<Cells>)
+      store_cells(step, table, cell);
+  }
+
+  static HWY_INLINE void store_cells(Step& step, const GroupTable& table, int64_t cell) {
+    table.pitch == 1 ? step.store_records(table, cell) : step.store(table, cell * 8);
   }
 
   HWY_FLATTEN static void fold_rows(const GroupRule& rule, const LabelledRows& given,
@@ -230,40 +283,45 @@ struct GroupTally {
       Step step(absent);
       return fold_columns<false>(step, rows, table);
     }
-    const auto* elements = reinterpret_cast<const In*>(rows.first);
-    const int64_t fetching_rows =
-        table.groups * Step::kCells > kCachedCells ? rows.count - kCellLead : 0;
-    for (int64_t row = 0; row < rows.count; ++row) {
-      if (row < fetching_rows)
-        prefetch(table.open, group_of(rows.labels + row + kCellLead, table) * Step::kCells * 8);
-      const double x = elements[row];
-      if (!is_present(x, absent)) continue;
-      Step::in_record(table, group_of(rows.labels + row, table), [&](Scalar& tally) HWY_ATTR {
-        tally.template add<Step::kCompensates>(true, Step::kIsWeighted ? rows.weights[row] : 1, x);
-      });
+    if constexpr (kTally == Tally::kMoments) {
+      fold_one_column(MomentsOfColumn<In>(rule), rows, table);
+    } else {
+      const auto* elements = reinterpret_cast<const In*>(rows.first);
+      const int64_t fetching_rows =
+          table.groups * Step::kCells > kCachedCells ? rows.count - kCellLead : 0;
+      for (int64_t row = 0; row < rows.count; ++row) {
+        if (row < fetching_rows)
+          prefetch(table.open, group_of(rows.labels + row + kCellLead, table) * Step::kCells * 8);
+        const double x = elements[row];
+        if (!is_present(x, absent)) continue;
+        Step::in_record(table, group_of(rows.labels + row, table), [&](Scalar& tally) HWY_ATTR {
+          tally.template add<Step::kCompensates>(true, rows.weights[row], x);
+        });
+      }
     }
   }
 
-  static bool settle(const Tolerance& tolerance, const GroupTable& table) {
-    bool any_has_moved = false;
-    for (int64_t group = 0; table.pitch == 1 && group < table.groups; ++group) {
-      Step::in_record(table, group, [&](Scalar& tally) HWY_ATTR {
-        bool has_moved = false;
-        store(table.totals + group * 8 * States::kParts, tally.finish(tolerance, has_moved));
-        any_has_moved = any_has_moved || has_moved;
-      });
-    }
+  // Anchors seldom move, so the tallies are restarted in a second round.
+  HWY_FLATTEN static bool settle(const Tolerance& given, const GroupTable& given_table) {
+    const Full<double> d;
+    const Tolerance tolerance = given;
+    const GroupTable table = given_table;
+    const int64_t cells = table.groups * table.pitch;
     Step step(Absent::kNone);
-    for (int64_t at = 0; table.pitch > 1 && at < table.groups * table.pitch * 8;
-         at += kVectorBytes) {
-      auto has_moved = hn::FirstN(Full<double>(), 0);
-      step.load(table, at);
-      States::store_state(step.running.finish(tolerance, has_moved),
-                          table.totals + at * States::kParts);
-      step.store(table, at);
-      any_has_moved = any_has_moved || !hn::AllFalse(Full<double>(), has_moved);
+    for (const bool restarts : {false, true}) {
+      auto any_has_moved = hn::FirstN(d, 0);
+      for (int64_t cell = 0; cell < cells; cell += kLanes<Cells>) {
+        table.pitch == 1 ? step.load_records(table, cell) : step.load(table, cell * 8);
+        auto has_moved = any_has_moved;
+        States::store_state(step.running.finish(tolerance, has_moved),
+                            table.totals + cell * 8 * States::kParts);
+        any_has_moved = hn::Or(
+            any_has_moved, hn::And(has_moved, hn::FirstN(d, HWY_MIN(cells - cell, kLanes<Cells>))));
+        if (restarts) store_cells(step, table, cell);
+      }
+      if (hn::AllFalse(d, any_has_moved)) return false;
     }
-    return any_has_moved;
+    return true;
   }
 
   static constexpr GroupTallyKernels kKernels{&open, &fold_rows, &settle};
