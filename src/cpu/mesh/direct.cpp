@@ -20,7 +20,7 @@ bool DirectLookup::suits(const MeshProblem& problem) {
   const bool shares_index = problem.batch.length > 1 && axis.index.batch_stride == 0;
   if (shares_index || problem.other_dtype != dtype || kernel_for(problem) == nullptr) return false;
   if (problem.op == MeshOp::kAdd && is_float(dtype) && size_of(dtype) < 4) {
-    return axis.length <= kMostDirectNarrowEntries;
+    return axis.length <= kMostDirectNarrowEntries && axis.extent <= INT32_MAX;
   }
   return axis.length <= kMostDirectEntries || axis.extent <= kDirectTableBytes / size_of(dtype);
 }

@@ -63,59 +63,79 @@ struct Item {
   Offsets<3> to_next;
 };
 
-// An item's elements are widened into slots, added to there, and rounded once. Duplicates share a
-// slot: that of their position on a short axis, and else that of the first of them.
+// Each lane takes an item. Every entry adds up all the values for its position, in their order, and
+// rounds once. So duplicates store the same number.
 template <DType kType>
 struct NarrowSums {
+  using D = Full<float>;
+  using Element = Stored<kType>;
   static constexpr int64_t kMost = tuning::mesh::kMostDirectNarrowEntries;
-  static constexpr uint64_t kSlots = 1024;  // 4 KiB of stack
+  static constexpr int64_t kItems = 32;  // whose stores have landed when a vector loads them
+
+  // By entry, then by item. A position is -1 for padding.
+  struct Batch {
+    int32_t positions[kMost][kItems];
+    Element elements[kMost][kItems];
+    Element values[kMost][kItems];
+  };
 
   template <class Index>
   static void run(const Lookups& lookups) {
     using Dense = Item<Index, size_of(kType)>;
-    const MeshAxis& axis = lookups.problem.axes[0];
-    const bool is_short = Dense::suits(axis) && static_cast<uint64_t>(axis.extent) <= kSlots;
-    is_short ? add_all<Dense, true>(lookups) : add_all<Item<Index>, false>(lookups);
+    Dense::suits(lookups.problem.axes[0]) ? add_all<Dense>(lookups) : add_all<Item<Index>>(lookups);
   }
 
-  template <class Cursor, bool kSlotIsPosition>
+  template <class Cursor>
   static HWY_NOINLINE void add_all(const Lookups& lookups) {
-    Cursor item(lookups);
+    Cursor reader(lookups);
+    Cursor writer(lookups);
     const int64_t length = lookups.length;
-    uint64_t positions[kMost];
-    uint64_t firsts[kMost];
-    float sums[kSlots];
-    const auto for_each_entry = [&](auto visit) HWY_ATTR {
-      for (int64_t entry = 0; entry < length; ++entry) {
-        const uint64_t position = positions[entry];
-        if (HWY_UNLIKELY(position >= item.extent)) continue;
-        float* const sum = sums + (kSlotIsPosition ? position : firsts[entry]);
-        visit(entry, item.in_x(position), reinterpret_cast<std::byte*>(sum));
-      }
-    };
-    for (int64_t items = lookups.items; items > 0; --items, item.advance()) {
-      prefetch(item.x, kStreamLead);
-      for (int64_t entry = 0; entry < length; ++entry) {
-        uint64_t position = item.read(entry);
-        if (HWY_UNLIKELY(position >= item.extent)) position = item.wrapped(position);
-        positions[entry] = position;
-        if (HWY_UNLIKELY(position >= item.extent)) continue;
-        uint64_t slot = position;
-        if constexpr (!kSlotIsPosition) {
-          slot = entry;
-          for (int64_t earlier = entry; earlier-- > 0;)
-            slot = positions[earlier] == position ? earlier : slot;
-          firsts[entry] = slot;
+    Batch batch{};
+    for (int64_t left = lookups.items; left > 0; left -= kItems) {
+      const int64_t items = HWY_MIN(left, kItems);
+      for (int64_t item = 0; item < items; ++item, reader.advance()) {
+        prefetch(reader.x, kStreamLead);
+        for (int64_t entry = 0; entry < length; ++entry) {
+          uint64_t position = reader.read(entry);
+          if (HWY_UNLIKELY(position >= reader.extent) &&
+              (position = reader.wrapped(position)) >= reader.extent) {
+            batch.positions[entry][item] = -1;
+            continue;
+          }
+          batch.positions[entry][item] = static_cast<int32_t>(position);
+          batch.elements[entry][item] = load<Element>(reader.in_x(position));
+          batch.values[entry][item] = load<Element>(reader.in_other(entry));
         }
-        WidenStep<kType, false>::template apply<1>(reinterpret_cast<std::byte*>(sums + slot),
-                                                   item.in_x(position));
       }
-      for_each_entry([&](int64_t entry, std::byte* /*element*/, std::byte* sum) HWY_ATTR {
-        WidenStep<kType, true>::template apply<1>(sum, item.in_other(entry));
-      });
-      for_each_entry([&](int64_t /*entry*/, std::byte* element, std::byte* sum)
-                         HWY_ATTR { RoundStep<kType>::template apply<1>(element, sum); });
+      for (int64_t first = 0; first < items; first += kLanes<D>) add(batch, first, length);
+      for (int64_t item = 0; item < items; ++item, writer.advance()) {
+        for (int64_t entry = 0; entry < length; ++entry) {
+          const int32_t position = batch.positions[entry][item];
+          if (HWY_LIKELY(position >= 0)) store(writer.in_x(position), batch.elements[entry][item]);
+        }
+      }
     }
+  }
+
+  // Replaces the elements of a vector of items by their sums.
+  static HWY_NOINLINE void add(Batch& batch, int64_t first, int64_t length) {
+    const StoredTag<kType, D> stored;
+    const auto positions_of = [&](int64_t entry) HWY_ATTR {
+      return load_vector(Full<int32_t>(), batch.positions[entry] + first);
+    };
+    hn::Vec<D> sums[kMost];
+    for (int64_t entry = 0; entry < length; ++entry)
+      sums[entry] = widen<kType>(D(), load_vector(stored, batch.elements[entry] + first));
+    for (int64_t given = 0; given < length; ++given) {
+      const auto values = widen<kType>(D(), load_vector(stored, batch.values[given] + first));
+      const auto positions = positions_of(given);
+      for (int64_t entry = 0; entry < length; ++entry) {
+        const auto meet = hn::RebindMask(D(), hn::Eq(positions, positions_of(entry)));
+        sums[entry] = hn::MaskedAddOr(sums[entry], meet, sums[entry], values);
+      }
+    }
+    for (int64_t entry = 0; entry < length; ++entry)
+      store_vector(stored, narrow<kType>(D(), sums[entry]), batch.elements[entry] + first);
   }
 };
 
@@ -126,7 +146,6 @@ LookupKernel for_index(DType index_type) {
   return index_type == DType::kUInt8 ? &Loop::template run<uint8_t> : nullptr;
 }
 
-// Only their conversions gain from a later instruction set.
 constexpr auto kNarrowSums = by_type([]<DType kType>() -> LookupKernel (*)(DType) {
   if constexpr (is_float(kType) && !kAddsInOwnType<kType>) return &for_index<NarrowSums<kType>>;
   return nullptr;

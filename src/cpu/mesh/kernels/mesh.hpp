@@ -77,7 +77,7 @@ struct Lookups {
 using LookupKernel = void (*)(const Lookups& lookups);
 
 // Null for an unusual type of index. An addition of narrow floats needs all of an item's entries in
-// one call, and takes up to tuning::mesh::kMostDirectNarrowEntries.
+// one call, and takes up to tuning::mesh::kMostDirectNarrowEntries, on an axis of int32 positions.
 LookupKernel lookup_kernel(MeshOp op, DType type, DType index_type);
 
 }  // namespace strida::cpu
