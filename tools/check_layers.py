@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 # From the bottom up. A file may include its own layer and those before it.
 SHARED = ["strida", "core", "platform", "ops"]
-ENGINES = ["copy", "sort", "fold", "bools", "quantile", "topk", "draw", "mesh"]
+ENGINES = ["copy", "sort", "fold", "bools", "quantile", "moving", "topk", "draw", "mesh"]
 BACK_END = ["runtime", *ENGINES, "operators", "backend"]
 BACK_ENDS = ["cpu", "cuda"]
 TOP = "api"

@@ -98,6 +98,17 @@ inline auto pass(const GroupQuantileOptions& options) {
   });
 }
 
+inline Argument<strida_moving_options> pass(const MovingOptions& options) {
+  return {{sizeof(strida_moving_options), options.min_count ? &*options.min_count : nullptr,
+           options.ddof, options.center, 0}};
+}
+
+inline Argument<strida_moving_quantile_options> pass(const MovingQuantileOptions& options) {
+  return {{sizeof(strida_moving_quantile_options),
+           options.min_count ? &*options.min_count : nullptr, options.center,
+           static_cast<int32_t>(options.method)}};
+}
+
 inline auto pass(const TopkOptions& options) {
   return Linked<strida_topk_options>([&](auto link) -> strida_topk_options {
     return {sizeof(strida_topk_options),

@@ -106,6 +106,23 @@ struct GroupQuantileOptions {
   bool skipna = false;
 };
 
+struct MovingOptions {
+  int64_t window = 1;
+  GroupOp op = GroupOp::kMean;
+  int32_t axis = -1;
+  bool center = false;
+  std::optional<int64_t> min_count = {};  // by default, the window
+  double ddof = 0;
+};
+
+struct MovingQuantileOptions {
+  int64_t window = 1;
+  int32_t axis = -1;
+  bool center = false;
+  std::optional<int64_t> min_count = {};  // by default, the window
+  QuantileMethod method = QuantileMethod::kLinear;
+};
+
 struct TopkOptions {
   int64_t k = 1;
   int32_t axis = -1;

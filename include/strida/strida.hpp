@@ -129,6 +129,31 @@ struct GroupQuantile {
   }
 };
 
+struct Moving {
+  Plan query(const ConstView& x, const MovingOptions& options, const Context& context = {}) const {
+    return plan(strida_moving_query, static_cast<strida_reduction>(options.op), pass(x),
+                options.window, options.axis, pass(options), pass(context));
+  }
+  void operator()(const ConstView& x, const View& out, const MovingOptions& options,
+                  const Context& context = {}) const {
+    check(strida_moving(static_cast<strida_reduction>(options.op), pass(x), options.window,
+                        options.axis, pass(out), pass(options), pass(context)));
+  }
+};
+
+struct MovingQuantile {
+  Plan query(const ConstView& x, double q, const MovingQuantileOptions& options,
+             const Context& context = {}) const {
+    return plan(strida_moving_quantile_query, pass(x), options.window, q, options.axis,
+                pass(options), pass(context));
+  }
+  void operator()(const ConstView& x, double q, const View& out,
+                  const MovingQuantileOptions& options, const Context& context = {}) const {
+    check(strida_moving_quantile(pass(x), options.window, q, options.axis, pass(out), pass(options),
+                                 pass(context)));
+  }
+};
+
 struct Topk {
   // The plan describes `values`; `indices` has the same shape.
   Plan query(const ConstView& x, const TopkOptions& options, const Context& context = {}) const {
@@ -327,6 +352,8 @@ inline constexpr detail::GroupReduce group_reduce;
 inline constexpr detail::Quantile quantile;
 inline constexpr detail::Median median;
 inline constexpr detail::GroupQuantile group_quantile;
+inline constexpr detail::Moving moving;
+inline constexpr detail::MovingQuantile moving_quantile;
 inline constexpr detail::Topk topk;
 inline constexpr detail::TopkUpdate topk_update;
 inline constexpr detail::KthValue kth_value;

@@ -88,6 +88,7 @@ NB_MODULE(_core, module) {
   strida::python::add_process(module);
   strida::python::add_probes(module);
   strida::python::add_reductions(module);
+  strida::python::add_windows(module);
   strida::python::add_selection(module);
   strida::python::add_tokens(module);
   strida::python::add_mesh(module);

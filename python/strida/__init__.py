@@ -43,6 +43,7 @@ from strida._statistics import (
 )
 from strida._tokens import log_probs, sample
 from strida._types import Comoments, Moments, Sample, TopK
+from strida._windows import moving, moving_quantile
 
 __all__ = [
     "Comoments",
@@ -75,6 +76,8 @@ __all__ = [
     "mesh_take",
     "min",
     "moments",
+    "moving",
+    "moving_quantile",
     "prod",
     "quantile",
     "sample",

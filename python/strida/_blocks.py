@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from strida import _arrays, _core, _indices
 from strida._calls import Call, axes_of, reduced_axes
 
-_KEEPING_THEIR_RANK = ("topk", "group_reduce", "group_quantile")
+_KEEPING_THEIR_RANK = ("topk", "group_reduce", "group_quantile", "moving", "moving_quantile")
 _CONVERSIONS = {
     "x": _arrays.to_numpy,
     "y": _arrays.to_numpy,

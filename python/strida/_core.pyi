@@ -1,7 +1,7 @@
 """The native module. An operator gives NotImplemented for a call that needs strida._routing."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
 from strida._types import (
     Array,
@@ -190,6 +190,26 @@ def group_reduce(
 
 # ---- Selection and tokens ----
 
+def moving(
+    x: ArrayLike,
+    window: SupportsIndex,
+    op: GroupOp,
+    axis: SupportsIndex,
+    center: bool,
+    min_count: SupportsIndex | None,
+    ddof: float,
+    out: Array | None = ...,
+) -> Result: ...
+def moving_quantile(
+    x: ArrayLike,
+    window: SupportsIndex,
+    q: SupportsFloat,
+    axis: SupportsIndex,
+    center: bool,
+    min_count: SupportsIndex | None,
+    method: QuantileMethod,
+    out: Array | None = ...,
+) -> Result: ...
 def topk(
     x: ArrayLike,
     k: SupportsIndex,

@@ -6,7 +6,7 @@ const Backend& backend() {
   static constexpr Backend kBackend{&reduce,      &find_position, &group_reduce,     &select,
                                     &topk_update, &quantile,      &group_quantile,   &log_probs,
                                     &sample,      &mesh,          &check_non_finite, &global_norm,
-                                    &flatten};
+                                    &flatten,     &moving,        &moving_quantile};
   return kBackend;
 }
 

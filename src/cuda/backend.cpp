@@ -43,7 +43,9 @@ const Backend& backend() {
                                      run<MeshProblem, mesh>,
                                      run<NonFiniteProblem, check_non_finite>,
                                      run<NormProblem, global_norm>,
-                                     run<FlattenProblem, flatten>};
+                                     run<FlattenProblem, flatten>,
+                                     run<MovingProblem, moving>,
+                                     run<MovingQuantileProblem, moving_quantile>};
   return kTable;
 }
 

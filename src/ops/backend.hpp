@@ -18,6 +18,8 @@ struct MeshProblem;
 struct NonFiniteProblem;
 struct NormProblem;
 struct FlattenProblem;
+struct MovingProblem;
+struct MovingQuantileProblem;
 
 // One function serves an operator's query and its run: it plans, calls workspace.reserve, and stops
 // if that returns false. Problems may be empty.
@@ -39,6 +41,8 @@ struct Backend {
   void (*check_non_finite)(const NonFiniteProblem&, Call&);
   void (*global_norm)(const NormProblem&, Call&);
   void (*flatten)(const FlattenProblem&, Call&);
+  void (*moving)(const MovingProblem&, Call&);
+  void (*moving_quantile)(const MovingQuantileProblem&, Call&);
 };
 
 namespace cpu {

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "conformance/cases/group_reduce_cases.hpp"
+#include "conformance/cases/moving_cases.hpp"
 #include "conformance/cases/quantile_cases.hpp"
 #include "conformance/cases/reduce_cases.hpp"
 #include "conformance/cases/select_cases.hpp"
@@ -32,6 +33,10 @@ Case full_call(Operator op) {
     case Operator::kCov:
     case Operator::kCorr:
       return pairs(op, x, generate(kF32, {4, 500}, Data::kNoise), AxisList{1}, {.where = where});
+    case Operator::kMoving:
+      return moving(STRIDA_STD, x, {.window = 200});
+    case Operator::kMovingQuantile:
+      return moving_quantile(x, 0.5, {.window = 20});
     case Operator::kGroupReduce:
       return group_reduce(STRIDA_SUM, x, filled(kI32, {4}, 1), 2, 1,
                           {.where = where, .weights = x});
@@ -95,6 +100,7 @@ class BadDescriptor : public testing::TestWithParam<Operator> {
   void set_options_size(size_t size) {
     Arguments& all = staged_.arguments;
     all.reduce.struct_size = all.topk.struct_size = all.kth_value.struct_size = size;
+    all.moving.struct_size = all.moving_quantile.struct_size = size;
     all.mesh.struct_size = all.check.struct_size = all.flatten.struct_size = size;
     all.group_quantile.struct_size = size;
     all.group.struct_size = all.update.struct_size = all.quantile.struct_size = size;

@@ -179,6 +179,19 @@ TEST_F(CppInterface, Statistics) {
   EXPECT_EQ(two_, (Floats{5, 6}));
 }
 
+TEST_F(CppInterface, Windows) {
+  const Floats series{1, 5, 2, 8};
+  const strida::MovingOptions counts{.window = 2, .op = strida::GroupOp::kCount};
+  EXPECT_EQ(strida::moving.query(series, counts).dtype.code, STRIDA_INT);
+  strida::moving(series, four_, {.window = 2, .min_count = 1});
+  EXPECT_EQ(four_, (Floats{1, 3, 3.5, 5}));
+  EXPECT_EQ(strida::moving_quantile.query(series, 0.5, {.window = 3}).shape, (Dims{4}));
+  strida::moving_quantile(
+      series, 0.5, four_,
+      {.window = 3, .center = true, .min_count = 0, .method = strida::QuantileMethod::kHigher});
+  EXPECT_EQ(four_, (Floats{5, 2, 5, 8}));
+}
+
 TEST_F(CppInterface, RunningTopk) {
   Positions ids(2, -1);
   const Floats first{4, 1, 9};

@@ -89,6 +89,20 @@ TEST_F(Scratch, Groups) {
   }
 }
 
+TEST_F(Scratch, Windows) {
+  for (int i = 0; i < kCases; ++i) {
+    const auto rank = static_cast<int32_t>(dice().between(1, 3));
+    Arguments call{.op = dice().pick({Operator::kMoving, Operator::kMovingQuantile}),
+                   .reduction = dice().pick(kGroupReductions),
+                   .axis = static_cast<int32_t>(dice().below(rank)),
+                   .q = {0.5},
+                   .x = any_tensor(any_real_type(), rank)};
+    call.k = dice().size(2 * call.x.shape[call.axis]);
+    call.moving.center = call.moving_quantile.center = dice().coin() ? 1 : 0;
+    ASSERT_TRUE(within(call, 4 * kMiB + 96 * call.k, 0));
+  }
+}
+
 TEST_F(Scratch, Selection) {
   for (int i = 0; i < kCases; ++i) {
     Arguments call{.op = dice().pick({Operator::kTopk, Operator::kKthValue}),

@@ -168,6 +168,14 @@ WRAP(strida_group_reduce,
      (strida_reduction op, View x, View labels, int64_t size, int32_t axis, View out,
       const strida_group_reduce_options* options),
      (op, x, labels, size, axis, out, options))
+WRAP(strida_moving,
+     (strida_reduction op, View x, int64_t window, int32_t axis, View out,
+      const strida_moving_options* options),
+     (op, x, window, axis, out, options))
+WRAP(strida_moving_quantile,
+     (View x, int64_t window, double q, int32_t axis, View out,
+      const strida_moving_quantile_options* options),
+     (x, window, q, axis, out, options))
 WRAP(strida_topk_update, (View values, View ids, View x, const strida_topk_update_options* options),
      (values, ids, x, options))
 WRAP(strida_quantile,

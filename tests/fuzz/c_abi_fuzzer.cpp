@@ -199,6 +199,7 @@ class FuzzedCall {
     const Dims shape = any_shape();
     call_.x = tensor(type, shape);
     if (call_.op >= kMeshTake && call_.op <= kMeshAdd) return choose_mesh(type, shape);
+    if (call_.op == kMoving || call_.op == kMovingQuantile) return choose_windows();
 
     call_.reduce.skipna = call_.topk.skipna = call_.update.skipna = call_.group.skipna =
         call_.quantile.skipna = choose_.narrow(2);
@@ -264,6 +265,18 @@ class FuzzedCall {
     now_and_then(Extra::kWeights, any_float(), broadcasting_to(shape));
     const bool has_axis = static_cast<size_t>(call_.axis) < shape.size();
     call_.indices = tensor(any_integer(), {has_axis ? shape[call_.axis] : 1});
+  }
+
+  void choose_windows() {
+    call_.k = choose_.number(16);
+    if (call_.k / 4 == 3) call_.k = choose_.byte() << choose_.below(8);
+    call_.axis = any_axis();
+    call_.reduction = choose_.narrow(STRIDA_STD + 1);
+    if (call_.reduction == STRIDA_VAR) call_.moving.ddof = 4 * any_share();
+    call_.moving.center = call_.moving_quantile.center = choose_.narrow(2);
+    if (choose_.below(2) == 0) call_.min_count = choose_.number(3);
+    call_.moving_quantile.method = choose_.narrow(STRIDA_QUANTILE_NORMAL_UNBIASED + 1);
+    call_.q = {any_share()};
   }
 
   void choose_update(Type type, const Dims& shape) {

@@ -7,6 +7,7 @@
 namespace strida::python {
 
 void add_reductions(nb::module_& module);
+void add_windows(nb::module_& module);
 void add_selection(nb::module_& module);
 void add_tokens(nb::module_& module);
 void add_mesh(nb::module_& module);
@@ -25,6 +26,13 @@ Options default_options() {
   Options options{};
   options.struct_size = sizeof(Options);
   return options;
+}
+
+// The reductions that groups and windows take.
+inline strida_reduction to_group_op(nb::handle op, const Argument& argument) {
+  constexpr strida_reduction kOps[] = {STRIDA_SUM, STRIDA_MEAN, STRIDA_COUNT, STRIDA_MIN,
+                                       STRIDA_MAX, STRIDA_VAR,  STRIDA_STD};
+  return kOps[to_choice(op, {"sum", "mean", "count", "min", "max", "var", "std"}, argument)];
 }
 
 // The names are in the order of the STRIDA_QUANTILE constants.

@@ -220,10 +220,7 @@ nb::object group_reduce(nb::handle x, nb::handle labels, nb::handle size, nb::ha
   Output result = call.output(out, call.argument("out"));
   if (call.is_deferred()) return call.reply({});
   const int64_t group_count = to_integer(size, call.argument("size"));
-  constexpr std::array kOps{STRIDA_SUM, STRIDA_MEAN, STRIDA_COUNT, STRIDA_MIN,
-                            STRIDA_MAX, STRIDA_VAR,  STRIDA_STD};
-  const strida_reduction reduction = kOps[to_choice(
-      op, {"sum", "mean", "count", "min", "max", "var", "std"}, call.argument("op"))];
+  const strida_reduction reduction = to_group_op(op, call.argument("op"));
   const int32_t along = to_axis(axis, call.argument("axis"));
   const strida_group_reduce_options options{sizeof options, common.dtype,   common.skipna,
                                             common.where,   common.weights, common.ddof};

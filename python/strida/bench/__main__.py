@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 
 from strida._arrays import numpy_dtype
-from strida.bench import _cliffs, _everyday, _groups, _real, _report, _statistics, _studies
+from strida.bench import (
+    _cliffs,
+    _everyday,
+    _groups,
+    _real,
+    _report,
+    _statistics,
+    _studies,
+    _windows,
+)
 from strida.bench._cases import CUDA_EXTRAS, FAMILIES, NOTATION, TOKENS, WORKLOADS, Case, choose
 from strida.bench._machine import Machine
 from strida.bench._measure import WrongResultError, measure
@@ -23,6 +32,8 @@ _STUDIES = {
     "groups-sums": _groups.beside_bincount,
     "groups-dask": _groups.on_dask,
     "groups-scale": _groups.scale,
+    "windows": _windows.beside_peers,
+    "windows-scale": _windows.scale,
     "scale": _studies.scale,
     "statistics-scale": _statistics.scale,
     "max": _studies.against_max,
@@ -45,6 +56,7 @@ suites:
              numbagg and PyTorch; size=F scales the data
   groups     spreads and quantiles by groups, and a correlation, beside flox, pandas and polars too;
              groups-sums is beside bincount, groups-dask beside flox, and groups-scale as below
+  windows    moving windows beside Bottleneck, numbagg, pandas and polars; windows-scale as below
   scale      time and scratch memory at ten times the size; statistics-scale does so for statistics
   max        top-k beside a max over the same rows
   logsumexp  the same for logsumexp

@@ -8,7 +8,7 @@ Dask already runs a task on each core, so give its workers STRIDA_NUM_THREADS=1.
 """
 
 import strida
-from strida.dask import _quantiles, _reductions, _selection
+from strida.dask import _quantiles, _reductions, _selection, _windows
 from strida.dask._call import lazy_version as _lazy
 
 __all__ = [
@@ -27,6 +27,8 @@ __all__ = [
     "median",
     "min",
     "moments",
+    "moving",
+    "moving_quantile",
     "prod",
     "quantile",
     "std",
@@ -46,6 +48,10 @@ _SPANS = (
 _RECHUNKS = (
     "It is exact, so each slice must fit in a worker's memory. If the reduced axes have several "
     "chunks, x is rechunked, within Dask's `array.chunk-size` where one slice allows it."
+)
+_OVERLAPS = (
+    "Each chunk reads the ends of its neighbours. Chunks that are shorter than that reach are "
+    "joined first."
 )
 
 sum = _lazy(strida.sum, _reductions.reduce, _IN_FLOAT64)
@@ -71,6 +77,8 @@ group_quantile = _lazy(
 )
 quantile = _lazy(strida.quantile, _quantiles.find_quantiles, _RECHUNKS)
 median = _lazy(strida.median, _quantiles.find_quantiles, _RECHUNKS)
+moving = _lazy(strida.moving, _windows.slide, _OVERLAPS)
+moving_quantile = _lazy(strida.moving_quantile, _windows.slide, _OVERLAPS)
 argmin = _lazy(strida.argmin, _selection.find_extreme, _FIRST_WINS)
 argmax = _lazy(strida.argmax, _selection.find_extreme, _FIRST_WINS)
 topk = _lazy(

@@ -23,11 +23,12 @@ from strida.torch import (
     _selection,
     _statistics,
     _tokens,
+    _windows,
 )
 from strida.torch._arguments import NUMBERS, InvalidArgumentError
 from strida.torch._conversions import call_by_name
 
-_FAMILIES = _reductions, _statistics, _groups, _pairs, _selection, _tokens
+_FAMILIES = _reductions, _statistics, _groups, _pairs, _selection, _tokens, _windows
 _ROWS = {op: rows for family in _FAMILIES for op, rows in family.ROWS.items()}
 _CALLS = {**_selection.CALLS, **_mesh.CALLS, **_lists.CALLS}
 _LEADERS = _lists.LEADERS

@@ -27,18 +27,21 @@ from strida.torch._settings import SETTINGS, to_setting
 from strida.torch._writes import deliver
 
 _ONE_AXIS = ("argmin", "argmax", "topk", "kth_value", "group_reduce", "group_quantile")
+_WINDOWS = ("moving", "moving_quantile")
 _RESULTS: dict[str, Function] = {
     "comoments": Comoments,
     "moments": Moments,
     "sample": Sample,
     "topk": TopK,
 }
-_FLAGS = {"keepdims", "skipna", "largest", "sorted"}
+_FLAGS = {"keepdims", "skipna", "largest", "sorted", "center"}
 # None leaves these out.
 _OPTIONAL = {"where", "weights", "bitmask", "lengths", "dtype", "index_dtype", "out", *SETTINGS}
 
 
 def _to_axis(value: Any, x: Tensor, op: str, name: str) -> Any:
+    if op in _WINDOWS:
+        return to_axis(value, x.ndim)
     if value is None and op not in ("topk", "kth_value", "group_reduce", "group_quantile"):
         return None
     return to_axis(value, x.ndim) if op in _ONE_AXIS else to_axes(value, x.ndim)
@@ -81,12 +84,14 @@ _CONVERSIONS: dict[str, Function] = {
     "bitmask": _read_by("to_words"),
     "ddof": lambda value, *_: to_real(value, "ddof"),
     "k": _to_k,
+    "min_count": lambda value, *_: None if value is None else to_k(value, 0),
     "mode": lambda value, *_: to_mode(value),
     "out": _to_out,
     "q": _to_quantiles,
     "size": _to_k,
     "weights": _read_by("to_numbers"),
     "where": _read_by("to_mask"),
+    "window": lambda value, *_: to_k(value, 1),
     "y": _read_by("to_numbers"),
 }
 
@@ -121,6 +126,8 @@ def _by_name(op: str, arguments: tuple[Any, ...]) -> dict[str, Any]:
     if op in ("quantile", "group_quantile"):
         given["is_list"] = isinstance(given["q"], list)
         given["q"] = given["q"] if given["is_list"] else [given["q"]]
+    if op == "moving_quantile" and isinstance(given["q"], list):
+        raise invalid("q", given["q"])
     if op == "topk" and "out" in given and getattr(given["out"][1], "dtype", None) is torch.int32:
         given.setdefault("index_dtype", torch.int32)
     return given

@@ -27,5 +27,7 @@ void mesh(const MeshProblem& problem, Call& call);
 void check_non_finite(const NonFiniteProblem& problem, Call& call);
 void global_norm(const NormProblem& problem, Call& call);
 void flatten(const FlattenProblem& problem, Call& call);
+void moving(const MovingProblem& problem, Call& call);
+void moving_quantile(const MovingQuantileProblem& problem, Call& call);
 
 }  // namespace strida::cpu

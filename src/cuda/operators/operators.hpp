@@ -19,5 +19,7 @@ void mesh(const MeshProblem& problem, Job& job);
 void check_non_finite(const NonFiniteProblem& problem, Job& job);
 void global_norm(const NormProblem& problem, Job& job);
 void flatten(const FlattenProblem& problem, Job& job);
+void moving(const MovingProblem& problem, Job& job);
+void moving_quantile(const MovingQuantileProblem& problem, Job& job);
 
 }  // namespace strida::cuda

@@ -162,6 +162,9 @@ Case any_case(Operator op, int64_t most) {
     case Operator::kCov:
     case Operator::kCorr:
       return any_pairs_case(op, most);
+    case Operator::kMoving:
+    case Operator::kMovingQuantile:
+      return any_moving_case(op, most);
     case Operator::kGroupReduce:
       return any_group_reduce_case(most);
     case Operator::kTopkUpdate:

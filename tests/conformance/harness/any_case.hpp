@@ -12,6 +12,7 @@ Case any_case(Operator op, int64_t most);
 Case any_reduce_case(int64_t most);
 Case any_moments_case(int64_t most);
 Case any_pairs_case(Operator op, int64_t most);
+Case any_moving_case(Operator op, int64_t most);
 Case any_group_reduce_case(int64_t most);
 Case any_selection_case(Operator op, int64_t most);
 Case any_topk_update_case(int64_t most);

@@ -9,11 +9,14 @@ struct LinkedOptions {
         topk(from.topk),
         mesh(from.mesh),
         check(from.check),
+        moving(from.moving),
+        moving_quantile(from.moving_quantile),
         group(from.group),
         update(from.update),
         group_quantile(from.group_quantile),
         quantile(from.quantile) {
     if (from.has_option_tensor) topk.lengths = check.scale = &from.option_tensor;
+    if (from.min_count) moving.min_count = moving_quantile.min_count = &*from.min_count;
     if (from.has_fill) mesh.fill = from.fill.data();
     const auto extra = [&](Extra which) {
       const std::optional<strida_tensor>& tensor = from.extras.at(static_cast<size_t>(which));
@@ -43,6 +46,8 @@ struct LinkedOptions {
   strida_topk_options topk;
   strida_mesh_options mesh;
   strida_check_non_finite_options check;
+  strida_moving_options moving;
+  strida_moving_quantile_options moving_quantile;
   strida_group_reduce_options group;
   strida_topk_update_options update;
   strida_group_quantile_options group_quantile;
@@ -57,13 +62,29 @@ const char* name_of(Operator op, strida_reduction reduction) {
   constexpr std::array kReductionNames{"sum",   "mean",   "sum_squares", "prod",      "min",
                                        "max",   "argmin", "argmax",      "logsumexp", "abs_max",
                                        "count", "var",    "std"};
-  constexpr std::array kNames{
-      "reduce",   "topk",           "kth_value",        "mesh_take",
-      "mesh_set", "mesh_add",       "check_non_finite", "global_norm",
-      "flatten",  "unflatten",      "moments",          "comoments",
-      "cov",      "corr",           "group_reduce",     "topk_update",
-      "quantile", "group_quantile", "log_probs",        "log_probs_gradient",
-      "sample"};
+  constexpr std::array kNames{"reduce",
+                              "topk",
+                              "kth_value",
+                              "mesh_take",
+                              "mesh_set",
+                              "mesh_add",
+                              "check_non_finite",
+                              "global_norm",
+                              "flatten",
+                              "unflatten",
+                              "moments",
+                              "comoments",
+                              "cov",
+                              "corr",
+                              "moving",
+                              "moving_quantile",
+                              "group_reduce",
+                              "topk_update",
+                              "quantile",
+                              "group_quantile",
+                              "log_probs",
+                              "log_probs_gradient",
+                              "sample"};
   const bool known =
       op == Operator::kReduce && reduction >= 0 && reduction < std::ssize(kReductionNames);
   return known ? kReductionNames.at(reduction) : kNames.at(static_cast<size_t>(op));
@@ -105,6 +126,11 @@ strida_status Arguments::query(const strida_context* context, strida_plan* plan)
     case Operator::kCorr:
       return strida_corr_query(&x, &values, axes.data(), axis_count, &options.reduce, context,
                                plan);
+    case Operator::kMoving:
+      return strida_moving_query(reduction, &x, k, axis, &options.moving, context, plan);
+    case Operator::kMovingQuantile:
+      return strida_moving_quantile_query(&x, k, q.at(0), axis, &options.moving_quantile, context,
+                                          plan);
     case Operator::kGroupReduce:
       return strida_group_reduce_query(reduction, &x, &indices, k, axis, &options.group, context,
                                        plan);
@@ -161,6 +187,10 @@ strida_status Arguments::run(const strida_context* context) const {
       return strida_cov(&x, &values, axes.data(), axis_count, &out, &options.reduce, context);
     case Operator::kCorr:
       return strida_corr(&x, &values, axes.data(), axis_count, &out, &options.reduce, context);
+    case Operator::kMoving:
+      return strida_moving(reduction, &x, k, axis, &out, &options.moving, context);
+    case Operator::kMovingQuantile:
+      return strida_moving_quantile(&x, k, q.at(0), axis, &out, &options.moving_quantile, context);
     case Operator::kGroupReduce:
       return strida_group_reduce(reduction, &x, &indices, k, axis, &out, &options.group, context);
     case Operator::kTopkUpdate:

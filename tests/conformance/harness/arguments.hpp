@@ -25,6 +25,8 @@ enum class Operator : uint8_t {
   kComoments,
   kCov,
   kCorr,
+  kMoving,
+  kMovingQuantile,
   kGroupReduce,
   kTopkUpdate,
   kQuantile,
@@ -65,7 +67,7 @@ struct Arguments {
   strida_reduction reduction = STRIDA_SUM;
   std::vector<int32_t> axes;
   int32_t axis_count = 0;
-  int64_t k = 0;  // also group_reduce's `size`
+  int64_t k = 0;  // also group_reduce's `size`, and `window`
   int32_t axis = 0;
   std::vector<double> q;
   int64_t q_count = 0;
@@ -82,6 +84,7 @@ struct Arguments {
   bool has_option_tensor = false;
   std::array<uint8_t, 16> fill{};
   bool has_fill = false;
+  std::optional<int64_t> min_count{};
   std::array<std::optional<strida_tensor>, kExtraNames.size()> extras{};
 
   strida_reduce_options reduce{sizeof(strida_reduce_options)};
@@ -90,6 +93,8 @@ struct Arguments {
   strida_mesh_options mesh{sizeof(strida_mesh_options)};
   strida_check_non_finite_options check{sizeof(strida_check_non_finite_options)};
   strida_flatten_options flatten{sizeof(strida_flatten_options)};
+  strida_moving_options moving{sizeof(strida_moving_options)};
+  strida_moving_quantile_options moving_quantile{sizeof(strida_moving_quantile_options)};
   strida_group_reduce_options group{sizeof(strida_group_reduce_options)};
   strida_topk_update_options update{sizeof(strida_topk_update_options)};
   strida_quantile_options quantile{sizeof(strida_quantile_options)};

@@ -70,7 +70,9 @@ Values sorted_elements(const Tensor& x, const Ints& places) {
   return sorted;
 }
 
-Bits of_sorted(const Values& sorted, Type type, double q, int32_t method, Type result) {
+}  // namespace
+
+Bits quantile_of_sorted(const Values& sorted, Type type, double q, int32_t method, Type result) {
   if (sorted.empty() || std::isnan(to_double(type, sorted.back())))
     return is_float(result) ? from_double(result, NAN) : highest(result);
   const double place =
@@ -83,8 +85,6 @@ Bits of_sorted(const Values& sorted, Type type, double q, int32_t method, Type r
   }
   return result == type && type != kBool ? sorted[rank] : from_double(result, lower);
 }
-
-}  // namespace
 
 Tensor quantile(const Tensor& x, const std::vector<double>& q, const Axes& axes,
                 const QuantileOptions& options) {
@@ -111,7 +111,7 @@ Tensor quantile(const Tensor& x, const std::vector<double>& q, const Axes& axes,
     const Values sorted = sorted_elements(x, places);
     for (size_t i = 0; i < q.size(); ++i)
       out.values[i * starts.size() + slice] =
-          of_sorted(sorted, x.type, q[i], options.method, out.type);
+          quantile_of_sorted(sorted, x.type, q[i], options.method, out.type);
   }
   return out;
 }
@@ -141,7 +141,7 @@ Tensor group_quantile(const Tensor& x, const Tensor& labels, int64_t size,
       const Values sorted = sorted_elements(x, groups[group]);
       for (int64_t i = 0; i < std::ssize(q); ++i) {
         out.values[i * count_of(each) + out_starts[slice] + group * out_strides[along]] =
-            of_sorted(sorted, x.type, q[i], options.method, out.type);
+            quantile_of_sorted(sorted, x.type, q[i], options.method, out.type);
       }
     }
   }

@@ -17,6 +17,8 @@ struct QuantileOptions {
 
 namespace oracle {
 
+Bits quantile_of_sorted(const Values& sorted, Type type, double q, int32_t method, Type result);
+
 Tensor quantile(const Tensor& x, const std::vector<double>& q, const Axes& axes,
                 const QuantileOptions& options);
 

@@ -191,6 +191,14 @@ CASES = {
         lambda x, w: weighted_var(x[[0, 3, 4]].T, w[[0, 3, 4]].abs()),
         ((5, 2), (5,)),
     ),
+    "moving mean": Case(
+        lambda x: strida.moving(x, 2, "mean", 1)[:, 1:], lambda x: x.unfold(1, 2, 1).mean(-1)
+    ),
+    "moving std": Case(
+        lambda x: strida.moving(x, 4, "std", center=True, ddof=1)[..., 2:-1],
+        lambda x: x.unfold(-1, 4, 1).std(-1),
+        ((2, 6),),
+    ),
     "comoments": Case(
         lambda x, y: torch.stack(strida.comoments(x, y, -1, ddof=1)[1:]),
         _comoments,
