@@ -60,6 +60,13 @@ TEST(GroupReduce, FewAndManyGroupsThatThreadsShare) {
   }
 }
 
+TEST(GroupReduce, EveryReductionInATableThatOutgrowsTheCache) {
+  for (const strida_reduction reduction : kGroupReductions) {
+    for (const Type type : {kF32, kF64, kI64})
+      ASSERT_TRUE(dense_conforms(reduction, type, {dice().between(9000, 9999)}, 140'000, 0));
+  }
+}
+
 TEST(GroupReduce, AnyCall) {
   for (const auto& [count, most] : {std::pair{600, 60}, {400, 6000}, {10, 300'000}}) {
     for (int round = 0; round < count; ++round) {

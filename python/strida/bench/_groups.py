@@ -117,19 +117,16 @@ class _InMemory(_Vectors):
         x, labels = self._cube, np.arange(len(self._cube)) % 365 // 5
         size = int(labels.max() + 1)
 
-        def by_group(reduce: Any, x: Array = x) -> Any:
-            return _one_by_one(lambda part, axis: reduce(part, 0.9, axis=axis), x, labels, size)
-
-        peers = {
-            "numpy sort alone": lambda _: [np.sort(x[labels == n], 0) for n in range(size)],
-            "numbagg": lambda m: by_group(m.nanquantile),
-            "flox": lambda m: _in_flox(m, x, labels, "nanquantile", finalize_kwargs={"q": 0.9}),
+        # flox, numbagg and NumPy's nanquantile each take more than ten seconds.
+        peers: dict[str, Any] = {
+            "numpy sort alone": lambda _: [np.sort(x[labels == n], 0) for n in range(size)]
         }
         ours = functools.partial(strida.group_quantile, x, labels, size, 0.9, skipna=True)
         corner = (slice(None), slice(3), _CHECKED)  # NumPy takes these one at a time.
-        return _Job(
-            x, ours, lambda: by_group(np.nanquantile, x[corner].astype(float)), peers, corner
+        exact = functools.partial(
+            _one_by_one, np.nanquantile, x[corner].astype(float), labels, size, q=0.9
         )
+        return _Job(x, ours, exact, peers, corner)
 
     def corr_with_one_series(self) -> _Job:
         return super().corr_with_one_series()

@@ -61,11 +61,17 @@ GroupedSlices::GroupedSlices(const GroupQuantileProblem& problem, const Team& te
       held_width_(slices_per_run(sorted_)) {
   const int64_t pitch = lanes_.panel_pitch(longest_in_lanes_);
   key_bytes_ = pitch * std::clamp<int64_t>(kMostTileBytes / pitch, 1, lane_width_ / lanes_.lanes());
+  if (!is_dealt_ && held_width_ == 1 && problem.length > 0) {
+    const int64_t fitting = kTurnedBytes / size_of(problem.input) / problem.length;
+    turned_width_ = std::min(fitting - fitting % lanes_.lanes(), lane_width_);
+  }
   if (problem.length > longest_held_) deep_.emplace(deep_group_, team);
 }
 
 GroupedSlices::Worker::Worker(Arena& arena, const GroupedSlices& engine)
-    : across(arena, engine.sorted_, 1, engine.lane_width_ * kBandRows),
+    : across(
+          arena, engine.sorted_, 1,
+          std::max(engine.lane_width_ * kBandRows, engine.turned_width_ * engine.sorted_.length)),
       keys(arena.take(engine.key_bytes_)),
       counts(arena.take(engine.lanes_.key_size(), engine.lane_width_)),
       along(arena, engine.sorted_, engine.is_dealt_ ? 0 : engine.held_width_, engine.longest_held_),
@@ -118,7 +124,8 @@ GroupedSlices::Groups GroupedSlices::share(int64_t number, int64_t shares) const
 // groups. Tiles are narrower where the groups are too few to share out.
 int64_t GroupedSlices::tile_width() const {
   const int64_t size = size_of(problem_.input);
-  const int64_t best = held_width_ > 1
+  const int64_t best = turned_width_ > 0 ? turned_width_
+                       : held_width_ > 1
                            ? kGroupRunBytes / size
                            : kMostTileBytes / size / std::max<int64_t>(problem_.length, 1);
   const int64_t shares = (labels_.start(problem_.labels.size) + 1) / (labels_.longest() + 1);
@@ -126,20 +133,33 @@ int64_t GroupedSlices::tile_width() const {
   return round_up(std::clamp<int64_t>(best, 1, share), lanes_.lanes());
 }
 
-// A lane has one slice of the group.
-void GroupedSlices::sort_slices_in_lanes(const Tile<3>& tile, int64_t group,
+// A lane has one slice of a group.
+void GroupedSlices::sort_slices_in_lanes(const Tile<3>& tile, Groups groups,
                                          const Worker& own) const {
-  const int64_t length = labels_.length(group);
-  if (length > longest_in_lanes_) return;
-  const int64_t pitch = lanes_.panel_pitch(length);
-  const int64_t width = std::min(lane_width_, key_bytes_ / pitch * lanes_.lanes());
-  for (int64_t done = 0; done < tile.axis.extent; done += width) {
-    const Tile<3> part = part_of(tile, done, width);
-    const Panels panels{own.keys, pitch, own.counts, length, part.axis.extent};
-    lanes_.load(panels, kBandRows, [&](int64_t first, int64_t count) {
-      return reader_.across(part, labels_.start(group) + first, count, own.across);
-    });
-    lanes_.sort_and_write(panels, {}, result_of(group, part.start), part.axis.stride[kOut]);
+  std::optional<MaskedRows> turned;
+  for (int64_t group = groups.begin; group < groups.end; ++group) {
+    const int64_t length = labels_.length(group);
+    if (length > longest_in_lanes_) continue;
+    if (turned_width_ > 0 && !turned)
+      turned = SliceReader(problem_, SliceReader::Order::kByPosition)
+                   .across(tile, 0, problem_.length, own.across);
+    const int64_t pitch = lanes_.panel_pitch(length);
+    const int64_t width = std::min(lane_width_, key_bytes_ / pitch * lanes_.lanes());
+    for (int64_t done = 0; done < tile.axis.extent; done += width) {
+      const Tile<3> part = part_of(tile, done, width);
+      const Panels panels{own.keys, pitch, own.counts, length, part.axis.extent};
+      lanes_.load(panels, kBandRows, [&](int64_t first, int64_t count) {
+        first += labels_.start(group);
+        if (!turned) return reader_.across(part, first, count, own.across);
+        return MaskedRows{turned->x + done * size_of(problem_.input),
+                          turned->where == nullptr ? nullptr : turned->where + done,
+                          turned->x_pitch,
+                          turned->where_pitch,
+                          members_ + first,
+                          members_ + first};
+      });
+      lanes_.sort_and_write(panels, {}, result_of(group, part.start), part.axis.stride[kOut]);
+    }
   }
 }
 
@@ -224,9 +244,7 @@ void GroupedSlices::serve_sorted() {
     for (int64_t task = begin; task < end; ++task) {
       const Tile<3> tile = tiles[task / shares];
       const Groups groups = share(task % shares, shares);
-      if (is_dealt_) sort_groups_in_lanes(groups, own);
-      for (int64_t group = groups.begin; !is_dealt_ && group < groups.end; ++group)
-        sort_slices_in_lanes(tile, group, own);
+      is_dealt_ ? sort_groups_in_lanes(groups, own) : sort_slices_in_lanes(tile, groups, own);
       if (labels_.longest() > longest_in_lanes_) select_in_held(tile, groups, own);
     }
   });

@@ -47,7 +47,7 @@ class GroupedSlices {
   std::byte* result_of(int64_t group, const Offsets<3>& slice) const;
   Groups share(int64_t number, int64_t shares) const;
   int64_t tile_width() const;
-  void sort_slices_in_lanes(const Tile<3>& tile, int64_t group, const Worker& own) const;
+  void sort_slices_in_lanes(const Tile<3>& tile, Groups groups, const Worker& own) const;
   void sort_groups_in_lanes(Groups groups, const Worker& own) const;
   void select_in_held(const Tile<3>& tile, Groups groups, const Worker& own) const;
   void search_in_deep();
@@ -68,6 +68,7 @@ class GroupedSlices {
   int64_t lane_width_;  // the most that are sorted at once
   int64_t key_bytes_;   // for those
   int64_t held_width_;
+  int64_t turned_width_ = 0;  // of a tile that is transposed whole, or 0
   std::optional<DeepSlices> deep_;
   int64_t* members_ = nullptr;
   std::byte* dealt_x_ = nullptr;

@@ -3,9 +3,8 @@
 #include <atomic>
 #include <utility>
 
-#include "core/scalar.hpp"
 #include "cpu/fold/groups/labels.hpp"
-#include "cpu/quantile/tuning.hpp"
+#include "cpu/quantile/slices.hpp"
 #include "cpu/runtime/with_bits.hpp"
 
 namespace strida::cpu {
@@ -17,6 +16,27 @@ namespace {
 // Another thread may change a label, so the one that is bounded must be the one that is used.
 uint64_t group_of(const int64_t* label, uint64_t size) {
   return std::min<uint64_t>(__atomic_load_n(label, __ATOMIC_RELAXED), size);
+}
+
+// Labels that have changed since they were counted leave gaps, and may run over the end. Few groups
+// are streams, each of which fetches its next line. Among many, a row's own places are fetched.
+template <bool kAreMany, class Item, class ItemAt>
+void deal_block(const Labels all, int64_t first, const int64_t* labels, int64_t count,
+                int64_t* cursors, Item* to, ItemAt item_at) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto cursor_at = [=](int64_t lead) {
+      return cursors + group_of(labels + std::min(i + lead, count - 1), all.size);
+    };
+    Item* place = to + std::min(cursors[group_of(labels + i, all.size)]++, all.count);
+    fetch_soon(labels + i, kLabelLead);
+    if constexpr (kAreMany) {
+      fetch_soon(cursor_at(2 * kDealtLead), 0);
+      fetch_soon(to, *cursor_at(kDealtLead) * int64_t{sizeof(Item)});
+    } else {
+      fetch_soon(place, kCacheLine);
+    }
+    *place = item_at(first + i);
+  }
 }
 
 }  // namespace
@@ -54,7 +74,10 @@ bool LabelSort::count() {
     std::fill_n(counts, pitch_, 0);
     for_blocks(part, [&, counts, size = labels_.size](int64_t /*first*/, const int64_t* labels,
                                                       int64_t count) {
-      for (int64_t i = 0; i < count; ++i) ++counts[group_of(labels + i, size)];
+      for (int64_t i = 0; i < count; ++i) {
+        fetch_soon(labels + i, kLabelLead);
+        ++counts[group_of(labels + i, size)];
+      }
       if (any_is_bad(labels_, labels, count)) saw_bad_label = true;
     });
   });
@@ -67,21 +90,15 @@ bool LabelSort::count() {
   return !saw_bad_label;
 }
 
-// Labels that have changed since they were counted leave gaps, and may run over the end.
 template <class Item, class ItemAt>
 void LabelSort::deal_items(Item* to, ItemAt item_at) const {
   team_.for_each(parts_, [&](int64_t part, int /*worker*/) {
     int64_t* cursors = cursors_ + part * pitch_;
     std::copy_n(starts_ + part * pitch_, pitch_, cursors);
     for_blocks(part, [&](int64_t first, const int64_t* labels, int64_t count) {
-      const auto deal = [=, size = labels_.size, end = labels_.count] {
-        for (int64_t i = 0; i < count; ++i) {
-          Item* place = to + std::min(cursors[group_of(labels + i, size)]++, end);
-          __builtin_prefetch(place + kCacheLine / sizeof(Item), 1);
-          *place = item_at(first + i);
-        }
-      };
-      deal();
+      (labels_.size > kMostStreamedGroups
+           ? deal_block<true, Item, ItemAt>
+           : deal_block<false, Item, ItemAt>)(labels_, first, labels, count, cursors, to, item_at);
     });
   });
 }

@@ -30,7 +30,7 @@ double quantile_work(const QuantileProblem& problem) {
           kWorkPerResult * static_cast<double>(problem.q_count));
 }
 
-// The inner loop follows the source.
+// The inner loop follows the source. Along a column, it fetches the same rows of the next.
 void copy_listed_rows(const Block& block, const int64_t* listed, DType type) {
   constexpr int kFrom = Block::kFrom;
   constexpr int kTo = Block::kTo;
@@ -42,16 +42,19 @@ void copy_listed_rows(const Block& block, const int64_t* listed, DType type) {
         const std::byte* from = block.from + column * columns.stride[kFrom];
         std::byte* to = block.to + column * columns.stride[kTo];
 #pragma GCC unroll 4
-        for (int64_t row = 0; row < rows.extent; ++row)
-          store(to + row * rows.stride[kTo], load<Bits>(from + listed[row] * rows.stride[kFrom]));
+        for (int64_t row = 0; row < rows.extent; ++row) {
+          const std::byte* element = from + listed[row] * rows.stride[kFrom];
+          fetch_soon(element, columns.stride[kFrom]);
+          store(to + row * rows.stride[kTo], load<Bits>(element));
+        }
       }
       return;
     }
     for (int64_t row = 0; row < rows.extent; ++row) {
       const int64_t later = std::min(row + tuning::quantile::kListedRowLead, rows.extent - 1);
       const std::byte* ahead = block.from + listed[later] * rows.stride[kFrom];
-      __builtin_prefetch(ahead);
-      __builtin_prefetch(ahead + (columns.extent - 1) * columns.stride[kFrom]);
+      fetch_soon(ahead, 0);
+      fetch_soon(ahead, (columns.extent - 1) * columns.stride[kFrom]);
       const std::byte* from = block.from + listed[row] * rows.stride[kFrom];
       std::byte* to = block.to + row * rows.stride[kTo];
 #pragma GCC unroll 4
@@ -139,7 +142,7 @@ SliceReader::Rows SliceReader::rows_across(int tensor, const Tile<3>& tile, int6
   const int64_t step = elements_.inner().stride[tensor];
   if (apart == size && elements_.rank == 1) {
     if (!is_scattered(first, count)) return {from.first + position_of(first) * step, step};
-    if (tensor == kX) return {from.first, step, problem_.members + first};
+    return {from.first, step, problem_.members + first};
   }
   const int64_t pitch = tile.axis.extent * size;
   stage(from, {tile.axis.extent, {apart, size}}, first, count, staged, pitch);
@@ -159,7 +162,7 @@ MaskedRows SliceReader::across(const Tile<3>& tile, int64_t first, int64_t count
   const Rows x = rows_across(kX, tile, first, count, staging.x);
   const Rows where =
       problem_.has_where ? rows_across(kWhere, tile, first, count, staging.where) : Rows{};
-  return {x.first, where.first, x.pitch, where.pitch, x.listed};
+  return {x.first, where.first, x.pitch, where.pitch, x.listed, where.listed};
 }
 
 MaskedRows SliceReader::sample(const Offsets<3>& slice, int64_t first, int64_t step, int64_t count,

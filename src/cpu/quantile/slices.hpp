@@ -17,6 +17,12 @@ inline int64_t slices_per_run(const QuantileProblem& problem) {
   return problem.slices_within(tuning::quantile::kSharedRunBytes);
 }
 
+// Any address will do.
+inline void fetch_soon(const void* base, int64_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset));
+}
+
 // As copy_block, but row i is read from the row `listed[i]`.
 void copy_listed_rows(const Block& block, const int64_t* listed, DType type);
 

@@ -91,6 +91,12 @@ inline constexpr int64_t kElementsPerGroup = 8;
 inline constexpr int64_t kLeastSortedPart = 8192;
 inline constexpr int64_t kLabelsAtOnce = 1024;
 
+// Labels are fetched so many bytes ahead. With more groups than this, so are the places of the
+// rows, by so many rows (medians of 5 million float64 by 100 to a million labels).
+inline constexpr int64_t kLabelLead = 2048;
+inline constexpr int64_t kMostStreamedGroups = 32 << 10;
+inline constexpr int64_t kDealtLead = 24;
+
 // Reasoned: a slice that the level-3 cache holds can be read in any order. A longer one is dealt.
 inline constexpr int64_t kMostListedBytes = 8 << 20;
 
@@ -99,6 +105,10 @@ inline constexpr int64_t kListedRowLead = 12;
 
 // Reasoned: a group's rows are read in runs of a few pages.
 inline constexpr int64_t kGroupRunBytes = 16 << 10;
+
+// Slices that lie one after another are transposed a tile at a time, if that fits this much of the
+// level-2 cache (a quantile by 73 groups, with time contiguous).
+inline constexpr int64_t kTurnedBytes = 256 << 10;
 
 // The groups of a dealt slice that are sorted together, one in each lane, and the longest such
 // group (medians of 5 million float64 by 100,000 labels).

@@ -235,10 +235,13 @@ void encode_across(const Encoding& encoding, const MaskedRows& given_rows, int64
     auto tags = Keys::all(2 * position);
     const int64_t lanes = HWY_MIN(panels.width - slice, kLanes<D>);
     for (int64_t row = 0; row < count; ++row) {
-      const int64_t x_row = rows.listed == nullptr ? row : rows.listed[row];
-      const std::byte* x = rows.x + x_row * rows.x_pitch + slice * Keys::kSize;
+      const auto among = [=](const int64_t* listed) {
+        return listed == nullptr ? row : listed[row];
+      };
+      const std::byte* x = rows.x + among(rows.x_listed) * rows.x_pitch + slice * Keys::kSize;
       const std::byte* where =
-          rows.where == nullptr ? nullptr : rows.where + row * rows.where_pitch + slice;
+          rows.where == nullptr ? nullptr
+                                : rows.where + among(rows.where_listed) * rows.where_pitch + slice;
       store_vector(D(), keys.encode(x, where, lanes, tags, counts), panel + row * kVectorBytes);
       tags = hn::Add(tags, Keys::all(2));
     }

@@ -16,7 +16,9 @@ struct MaskedRows {
   const std::byte* where;  // null if all are allowed
   int64_t x_pitch;
   int64_t where_pitch;
-  const int64_t* listed = nullptr;  // only for encode_across: which rows of x to take
+  // Only for encode_across: which rows to take, if not the first ones.
+  const int64_t* x_listed = nullptr;
+  const int64_t* where_listed = nullptr;
 };
 
 struct Encoding {
