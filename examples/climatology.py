@@ -1,8 +1,8 @@
-"""A monthly climatology and an area-weighted series from a NetCDF file with missing values.
+"""A climate analysis in plain xarray, which one line puts on strida.
 
-The file holds made-up daily sea temperatures: land is always missing, and clouds hide some of the
-rest. strida reduces it in memory, and then chunk by chunk on a Dask cluster of two workers. Both
-are checked against xarray. It needs xarray, netCDF4 and dask.distributed.
+The NetCDF file holds made-up daily sea temperatures: land is always missing, and clouds hide some
+of the rest. It is analysed in memory, and then chunk by chunk on a Dask cluster of two workers.
+Both are checked against xarray alone. It needs xarray, netCDF4 and dask.distributed.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 from distributed import Client, LocalCluster
 
-import strida.xarray  # noqa: F401  (It registers the accessor.)
+import strida.xarray
 
 LATITUDES, LONGITUDES = 72, 144
 
@@ -37,29 +37,35 @@ def write_temperatures(path: Path, days: int) -> None:
     sst.to_netcdf(path, encoding={"sst": {"_FillValue": -999.0}})
 
 
-def cell_areas(sst: xr.DataArray) -> xr.DataArray:
-    return xr.DataArray(np.cos(np.radians(sst.lat)))
-
-
-def with_strida(sst: xr.DataArray) -> xr.Dataset:
-    monthly = sst.strida.group_reduce("time.month", "mean")
-    series = sst.strida.mean(["lat", "lon"], weights=cell_areas(sst))
-    return xr.Dataset({"monthly": monthly, "series": series})
-
-
-def with_xarray(sst: xr.DataArray) -> xr.Dataset:
-    monthly = sst.groupby("time.month").mean()
-    series = sst.weighted(cell_areas(sst)).mean(["lat", "lon"])
-    return xr.Dataset({"monthly": monthly, "series": series})
+def climatology(sst: xr.DataArray) -> xr.Dataset:
+    by_month = sst.groupby("time.month")
+    normal = by_month.mean()
+    anomaly = by_month - normal
+    areas = xr.DataArray(np.cos(np.radians(sst.lat)))
+    series = anomaly.weighted(areas).mean(["lat", "lon"])
+    smooth = anomaly.rolling(time=31, center=True, min_periods=20).mean()
+    return xr.Dataset(
+        {
+            "normal": normal,
+            "spread": by_month.std(),
+            "series": series,
+            "warmest": smooth.max("time"),
+            "correlation": xr.corr(anomaly, series, "time"),
+        }
+    )
 
 
 def analyse(path: Path) -> None:
     sst = xr.load_dataarray(path)
+    with xr.set_options(use_flox=False, use_numbagg=False):  # They would first have to compile.
+        expected = climatology(sst.astype(np.float64))
+
+    switch = strida.xarray.accelerate()  # This is the line.
+
     start = time.perf_counter()
-    in_memory = with_strida(sst)
+    in_memory = climatology(sst)
     seconds = time.perf_counter() - start
-    expected = with_xarray(sst.astype(np.float64))
-    xr.testing.assert_allclose(in_memory, expected, rtol=1e-5)
+    xr.testing.assert_allclose(in_memory, expected, atol=1e-3)
 
     # Dask runs a task on each core, so strida must not start threads of its own in the workers.
     with (
@@ -73,16 +79,17 @@ def analyse(path: Path) -> None:
         Client(cluster),  # type: ignore[no-untyped-call]
         xr.open_dataarray(path, chunks={"time": 50}) as chunked,
     ):
-        on_cluster = with_strida(chunked).compute()
-    xr.testing.assert_allclose(on_cluster, expected, rtol=1e-5)
+        on_cluster = climatology(chunked).compute()
+    xr.testing.assert_allclose(on_cluster, expected, atol=1e-3)
 
     series, months = in_memory.series, in_memory.sizes["month"]
     print(
         f"{sst.nbytes / 1e6:.0f} MB of shape {sst.shape}, {float(sst.isnull().mean()):.0%} missing"
     )
-    print(f"climatology     {months} months, up to {float(in_memory.monthly.max()):.1f} K")
-    print(f"global mean     from {float(series.min()):.2f} to {float(series.max()):.2f} K")
+    print(f"climatology     {months} months, up to {float(in_memory.normal.max()):.1f} K")
+    print(f"global anomaly  from {float(series.min()):.2f} to {float(series.max()):.2f} K")
     print(f"in memory       {seconds * 1e3:.0f} ms")
+    print(f"calls           {switch.served.total()} served, {switch.passed_on.total()} passed on")
     print("against xarray  the same answers, in memory and on two workers")
 
 

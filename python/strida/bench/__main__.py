@@ -17,6 +17,7 @@ from strida.bench import (
     _groups,
     _real,
     _report,
+    _scripts,
     _statistics,
     _studies,
     _windows,
@@ -36,6 +37,7 @@ _STUDIES = {
     "windows-scale": _windows.scale,
     "scale": _studies.scale,
     "statistics-scale": _statistics.scale,
+    "scripts": _scripts.scripts,
     "max": _studies.against_max,
     "calls": _studies.calls,
     "logsumexp": _studies.logsumexp_against_max,
@@ -58,6 +60,7 @@ suites:
              groups-sums is beside bincount, groups-dask beside flox, and groups-scale as below
   windows    moving windows beside Bottleneck, numbagg, pandas and polars; windows-scale as below
   scale      time and scratch memory at ten times the size; statistics-scale does so for statistics
+  scripts    four whole xarray scripts, with the switch on and off; size=F scales the data
   max        top-k beside a max over the same rows
   logsumexp  the same for logsumexp
   everyday   slices, masks, short batched rows and other ordinary calls, beside NumPy and PyTorch

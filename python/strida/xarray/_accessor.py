@@ -126,7 +126,7 @@ class Accessor(Generic[Labelled]):
         """
         if op not in (known := get_args(GroupOp)):
             raise ValueError(f"group_reduce: op: expected one of {known}, got {op!r}")
-        options: dict[str, Any] = {"keep_attrs": keep_attrs}
+        options: dict[str, Any] = {}
         if op != "count":
             options["skipna"] = skipna
         if op in ("var", "std"):
@@ -136,6 +136,8 @@ class Accessor(Generic[Labelled]):
         source, keys = _keys.in_memory(self._source, group)
         groupby, codes = _keys.encode(source, keys)
         if _groups.serves(source, groupby, codes):
-            return _groups.reduce(source, groupby, codes, op, **options)
-        unserved: Labelled = getattr(source.groupby(keys), op)(**options)
+            return _groups.reduce(
+                source, groupby, codes, _groups.Reduction(op, options, keep_attrs)
+            )
+        unserved: Labelled = getattr(source.groupby(keys), op)(keep_attrs=keep_attrs, **options)
         return unserved

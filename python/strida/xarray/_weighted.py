@@ -11,7 +11,12 @@ from strida.xarray._serving import Dims, among, is_served, named_dims, run, thro
 
 
 def _reduce_array(
-    array: xr.DataArray, weights: xr.DataArray, op: str, dims: list[Hashable], skipna: bool | None
+    array: xr.DataArray,
+    weights: xr.DataArray,
+    op: str,
+    dims: list[Hashable],
+    skipna: bool | None,
+    promotes: bool,
 ) -> Any:
     """Over those of the dimensions that the array or the weights have."""
     every: list[Hashable] = list(dict.fromkeys((*array.dims, *weights.dims)))
@@ -25,7 +30,9 @@ def _reduce_array(
         values = values.set_dims({**values.sizes, **scale.sizes})
         factors = scale.set_dims(every).data if scale.ndim else factors
         factors = factors if factors.dtype.kind == "f" else factors.astype(np.float64)
-        return run(op, values.data, values.get_axis_num(reduced), weights=factors, skipna=skipna)
+        dtype = np.result_type(data.dtype, factors.dtype) if promotes else None
+        axis = values.get_axis_num(reduced)
+        return run(op, values.data, axis, dtype=dtype, weights=factors, skipna=skipna)
 
     def without_lazy_coords(each: xr.DataArray) -> xr.DataArray:
         """xarray would compute them for a comparison, though the result does not keep them."""
@@ -44,8 +51,15 @@ def _reduce_array(
     ).transpose(*kept)
 
 
-def reduce(weighted: Any, op: str, dim: Dims, keep_attrs: bool | None, skipna: bool | None) -> Any:
-    """As the method `op` of what `weighted` returned."""
+def reduce(
+    weighted: Any,
+    op: str,
+    dim: Dims,
+    keep_attrs: bool | None,
+    skipna: bool | None,
+    promotes: bool = False,
+) -> Any:
+    """As the method `op` of what `weighted` returned. With `promotes`, the weights' type counts."""
     source, weights = weighted.obj, weighted.weights
-    arguments = (weights, op, named_dims(dim, {**source.sizes, **weights.sizes}), skipna)
+    arguments = (weights, op, named_dims(dim, {**source.sizes, **weights.sizes}), skipna, promotes)
     return through_dataset(source, lambda each: each.map(_reduce_array, keep_attrs, arguments))

@@ -59,6 +59,43 @@ def test_an_array_several_times_larger_than_the_workers_memory():
     """)
 
 
+def test_rolling_and_grouped_steps_of_xarray_on_an_array_larger_than_the_workers_memory():
+    run_python("""
+        import dask, dask.array as da, numpy as np, pandas as pd, xarray as xr
+        from distributed import Client, LocalCluster
+        import strida.xarray
+
+        LIMIT, DAYS, WIDTH = 500_000_000, 36_500, 4096
+        time = xr.date_range("1920-01-01", periods=DAYS)
+        column = pd.Series(1000 + np.random.default_rng(0).random(DAYS), time)
+
+        def made(block_info, values=column.values):
+            '''Every column is that one, but for a first of NaN.'''
+            rows = values[slice(*block_info[None]["array-location"][0])]
+            block = np.repeat(rows[:, None], WIDTH, 1)
+            block[:, 0] = np.nan
+            return block
+
+        data = da.map_blocks(made, chunks=((365,) * 100, (WIDTH,)), meta=np.empty((0, 0)))
+        assert data.nbytes > 2 * LIMIT
+        x = xr.DataArray(data, {"time": time}, ("time", "cell"))
+        dask.config.set({"distributed.scheduler.allowed-failures": 0})
+        with strida.xarray.accelerate() as switch, LocalCluster(
+            n_workers=2, threads_per_worker=1, memory_limit=LIMIT, host="127.0.0.1",
+            dashboard_address=None, env={"STRIDA_NUM_THREADS": "1"},
+        ) as cluster, Client(cluster) as client:
+            workers = client.run(strida.get_num_threads)
+            smooth = x.rolling(time=31, center=True).mean()
+            spread = smooth.groupby("time.month").std().compute()
+            assert client.run(strida.get_num_threads) == workers, "a worker was restarted"
+
+        assert switch.served == {"DataArrayRolling.mean": 1, "DataArrayGroupBy.std": 1}
+        expected = column.rolling(31, center=True).mean().groupby(time.month).std(ddof=0)
+        assert spread.shape == (12, WIDTH) and spread[:, 0].isnull().all()
+        np.testing.assert_allclose(spread[:, 1:] / expected.values[:, None], 1, 1e-9)
+    """)
+
+
 def test_the_climatology_example():
     example = Path(__file__).parents[3] / "examples/climatology.py"
     result = subprocess.run(
@@ -66,3 +103,4 @@ def test_the_climatology_example():
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert "3 months" in result.stdout and "on two workers" in result.stdout
+    assert " 0 passed on" in result.stdout and " 0 served" not in result.stdout

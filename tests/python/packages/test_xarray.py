@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from xarray.groupers import BinGrouper, TimeResampler, UniqueGrouper
+from xarray.groupers import BinGrouper, UniqueGrouper
 
 import strida.xarray
+from xarray_cases import KEYS, assert_alike, made_up
 
 OPS = ["sum", "mean", "var", "std", "min", "max", "count", "median"]
 GROUP_OPS = ["sum", "mean", "var", "std", "count", "min", "max"]
@@ -27,45 +28,9 @@ def plain_xarray():
         yield
 
 
-def made_up():
-    random = np.random.default_rng(0)
-    sst = random.normal(288, 5, (3, 12, 4))
-    sst[random.random(sst.shape) < 0.1] = sst[0, :, 0] = np.nan
-    variables = {
-        "depth": (("lat", "lon"), sst[:, 0], {"units": "m"}),
-        "sst": (("lat", "time", "lon"), sst, {"units": "K"}),
-        "ships": ("time", random.integers(0, 9, 12)),
-        "version": 3.0,
-    }
-    days = np.datetime64("2021-11-03", "ns") + np.timedelta64(4, "D") * np.r_[:8, 25:29]
-    coords = {
-        "time": ("time", days, {"axis": "T"}),
-        "lat": ("lat", [-60.0, 0, 45], {"units": "degrees"}),
-        "area": (("lat", "lon"), random.random((3, 4))),
-        "basin": (("lon", "lat"), random.integers(1, 4, (4, 3)), {"source": "atlas"}),
-        "phase": ("time", [2.5, 1, np.nan] * 4, {"long_name": "tide"}),
-        "height": 2.0,
-    }
-    return xr.Dataset(variables, coords, {"title": "made up"})
-
-
 @pytest.fixture(params=["in memory", "chunked"])
 def dataset(request):
     return made_up() if request.param == "in memory" else made_up().chunk(time=7, lon=3)
-
-
-def assert_alike(result, expected):
-    """Only the last digits of floats may differ."""
-    assert type(result) is type(expected)
-    if isinstance(expected, xr.DataArray):
-        assert result.name == expected.name
-        result, expected = (each.to_dataset(name="<array>") for each in (result, expected))
-    assert list(result.data_vars) == list(expected.data_vars)
-    xr.testing.assert_allclose(result, expected, rtol=1e-12, atol=1e-13)
-    same_data = result.copy(data={name: expected[name].data for name in expected.data_vars})
-    xr.testing.assert_identical(same_data, expected)
-    for name, index in expected.indexes.items():
-        pd.testing.assert_index_equal(result.indexes[name], index)
 
 
 def check(source, ours, theirs):
@@ -171,26 +136,6 @@ def test_groups(dataset, op):
     check_groups(dataset, "time.month", op, **({"ddof": 1} if op in ("var", "std") else {}))
     check_groups(dataset, "lat", op, keep_attrs=False)
     check_groups(dataset, "phase", op, **({} if op == "count" else {"skipna": False}))
-
-
-KEYS = {
-    "seasons": "time.season",
-    "dates": "time.date",
-    "an index": "time",
-    "a dimension without an index": "lon",
-    "an array without a name": made_up().time.dt.year.rename(None),
-    "a variable": xr.IndexVariable("lat", [1, 2, 3]),
-    "the name of a scalar coordinate": made_up().ships.rename("height"),
-    "bools": made_up().ships > 4,
-    "two dimensions": "basin",
-    "two keys": ["time.month", "phase"],
-    "keys on two dimensions": ["phase", "lat"],
-    "a key and a dimension without an index": ["lon", "time.year"],
-    "bins, one of them empty": {"lat": BinGrouper([-90, -30, -10, 90])},
-    "bins on two dimensions": {"area": BinGrouper([0.1, 0.5, 0.9])},
-    "months, one of them empty": {"time": TimeResampler("MS")},
-    "two groupers": {"lat": BinGrouper([-90, -30, -10, 90]), "phase": UniqueGrouper()},
-}
 
 
 @pytest.mark.parametrize("key", KEYS)

@@ -1,0 +1,215 @@
+"""Whole xarray scripts, with strida's switch on and off.
+
+Off, each step has the fastest mix of flox, numbagg and Bottleneck. A word picks the scripts whose
+names hold it, and `size=F` makes the time axis F times as long.
+"""
+
+import functools
+import importlib
+import importlib.util
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import strida
+from strida.bench._cases import named
+from strida.bench._job import Call, agrees
+from strida.bench._machine import Machine
+from strida.bench._measure import WrongResultError
+from strida.bench._report import duration, print_ratios, print_table, progress
+from strida.bench._statistics import _libraries
+from strida.bench._studies import Rows
+from strida.bench._timing import Timer, estimate, host_timer, race
+
+# Each step gets the results of those before it, by their names.
+Steps: TypeAlias = dict[str, Callable[[dict[str, Any]], Any]]
+
+ENGINES = ("flox", "numbagg", "bottleneck")
+SHAPES = {
+    "weather": (1096, 120, 192),
+    "teleconnection": (600, 144, 288),
+    "regions": (730, 144, 240),
+    "extremes": (3652, 60, 120),
+}
+# xarray prefers the engines in their order, so these mixes reach each of them.
+_MIXES = [ENGINES, ("numbagg", "bottleneck"), ("flox", "bottleneck"), ("bottleneck",)]
+# A mix stays in the race if it is this close to the best.
+_CONTENDING_FACTOR = 1.3
+# Of the largest result. The engines add in float32.
+_ERROR = 1e-3
+
+
+def _grid(xr: Any, machine: Machine, shape: tuple[int, ...], **calendar: Any) -> Any:
+    """Temperatures with seasons, and with NaN on three tenths of the cells, in patches."""
+    time = xr.date_range("1981-01-01", periods=shape[0], **calendar)
+    coords = {
+        "time": time,
+        "lat": np.linspace(-89, 89, shape[1]),
+        "lon": np.arange(shape[2]) * 1.25,
+    }
+    values = machine.normals(shape) * 4
+    values += (283 + 8 * np.cos(np.asarray(time.month) * np.pi / 6)).astype(np.float32)[
+        :, None, None
+    ]
+    relief = np.sin(coords["lat"] / 11)[:, None] + np.cos(np.linspace(0, 19, shape[2]))
+    values[:, relief > np.quantile(relief, 0.7)] = np.nan
+    return xr.DataArray(values, coords, name="temperature", attrs={"units": "K"})
+
+
+def _weather(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, Steps]:
+    x = _grid(xr, machine, shape)
+    return x, {
+        "frost by month": lambda _: (x < 273.15).groupby("time.month").mean(),
+        "mean by month": lambda _: x.groupby("time.month").mean(),
+        "std by month": lambda _: x.groupby("time.month").std(),
+        "(x - mean) / std": lambda r: (
+            (x.groupby("time.month") - r["mean by month"]).groupby("time.month") / r["std by month"]
+        ),
+        "resample to months": lambda r: r["(x - mean) / std"].resample(time="MS").mean(),
+        "area mean": lambda _: x.weighted(np.cos(np.radians(x.lat))).mean(["lat", "lon"]),
+        "rolling mean of 31": lambda _: x.rolling(time=31, center=True).mean(),
+        "coarsen by 4 x 4": lambda _: x.coarsen(lat=4, lon=4, boundary="trim").mean(),
+    }
+
+
+def _teleconnection(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, Steps]:
+    x = _grid(xr, machine, shape, freq="MS", calendar="noleap", use_cftime=True)
+    areas, space = np.cos(np.radians(x.lat)), ["lat", "lon"]
+
+    def anomalies(_: Any) -> Any:
+        by_month = x.groupby("time.month")
+        return by_month - by_month.mean()
+
+    def index(results: dict[str, Any]) -> Any:
+        box = results["anomalies"].sel(lat=slice(-20, 20), lon=slice(0, 60))
+        return box.weighted(areas).mean(space).rolling(time=5, center=True).mean()
+
+    return x, {
+        "anomalies": anomalies,
+        "area mean": lambda r: r["anomalies"].weighted(areas).mean(space),
+        "area std": lambda r: r["anomalies"].weighted(areas).std(space),
+        "index": index,
+        "corr": lambda r: xr.corr(r["anomalies"], r["index"], "time"),
+        "cov": lambda r: xr.cov(r["anomalies"], r["index"], "time"),
+    }
+
+
+def _regions(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, Steps]:
+    """A cell belongs to the nearest of 20 centres, and one on land to none."""
+    x = _grid(xr, machine, shape)
+    centres = np.random.default_rng(0).random((20, 2, 1, 1)) * np.reshape(shape[1:], (2, 1, 1))
+    nearest = ((np.indices(shape[1:]) - centres) ** 2).sum(1).argmin(0)
+    basin = xr.DataArray(nearest, dims=("lat", "lon"), name="basin")
+    basin = basin.where(x.isel(time=0, drop=True).notnull())
+    return x, {
+        "mean": lambda _: x.groupby(basin).mean(),
+        "max": lambda _: x.groupby(basin).max(),
+        "std": lambda _: x.groupby(basin).std(),
+        "median": lambda _: x.groupby(basin).median(),
+    }
+
+
+def _extremes(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, Steps]:
+    x = _grid(xr, machine, shape)
+    return x, {
+        "quantile by day": lambda _: x.groupby("time.dayofyear").quantile(0.9),
+        "yearly max": lambda _: x.resample(time="YS").max(),
+        "rolling sum of 5": lambda _: x.rolling(time=5).sum(),
+        "rolling std of 31": lambda _: x.rolling(time=31, center=True).std(),
+        "rolling median of 11": lambda _: x.rolling(time=11, center=True).median(),
+    }
+
+
+_SCRIPTS = {make.__name__[1:]: make for make in (_weather, _teleconnection, _regions, _extremes)}
+
+
+def _with(setting: Callable[[], Any], call: Call) -> Timer:
+    """Times the call inside a context, but not the context."""
+
+    def burst(count: int) -> list[float]:
+        with setting():
+            return host_timer(call)(count)
+
+    return burst
+
+
+def _measure_step(xr: Any, name: str, call: Call, engines: list[str]) -> tuple[Any, dict[str, Any]]:
+    """Its result, checked against each mix's, and its times."""
+    accelerate = importlib.import_module("strida.xarray").accelerate
+    with accelerate() as switch:
+        result = call()
+    if switch.passed_on or not switch.served:
+        raise WrongResultError(f"strida did not serve {name}: {switch}")
+    tolerance, mixes, drifting = _ERROR * float(np.nanmax(np.abs(result.values))), {}, []
+    # NumPy's own quantile walks through the slices in Python, for minutes.
+    for mix in _MIXES[:3] if "quantile" in name else _MIXES:
+        label = " + ".join(each for each in mix if each in engines) or "numpy"
+        options = {f"use_{each}": each in mix and each in engines for each in ENGINES}
+        if label not in mixes:
+            mixes[label] = _with(functools.partial(xr.set_options, **options), call)
+            with xr.set_options(**options):
+                theirs = call().transpose(*result.dims)
+            drifting += [label] * (not agrees(result.values, theirs.values, tolerance))
+    if len(drifting) == len(mixes):
+        raise WrongResultError(f"strida gave a wrong result for {name}")
+    estimates = {label: estimate(timer) for label, timer in mixes.items()}
+    limit = _CONTENDING_FACTOR * min(estimates.values())
+    close = {label: timer for label, timer in mixes.items() if estimates[label] <= limit}
+    times = race({"on": _with(accelerate, call), **close}, estimates)
+    fastest = min(close, key=times.__getitem__)
+    figures = {"on": times["on"], "off": times[fastest], "engines": fastest, "drifting": drifting}
+    return result, {"step": name, **figures}
+
+
+def _measure(xr: Any, name: str, machine: Machine, size: float, engines: list[str]) -> Any:
+    length, *space = SHAPES[name]
+    x, steps = _SCRIPTS[name](xr, machine, (round(length * size), *space))
+    results: dict[str, Any] = {}
+    rows = []
+    for step, run in steps.items():
+        results[step], row = _measure_step(xr, step, functools.partial(run, results), engines)
+        rows.append(row)
+    on, off = (sum(row[side] for row in rows) for side in ("on", "off"))
+    one_pass = race({"sum": host_timer(lambda: strida.sum(x.values, 0))})["sum"]
+    return {"script": name, "on": on, "off": off, "ratio": off / on, "sum": one_pass, "steps": rows}
+
+
+def scripts(words: list[str], machine: Machine) -> Rows:
+    if not (
+        machine.on_cpu and importlib.util.find_spec("xarray") and importlib.util.find_spec("cftime")
+    ):
+        raise ValueError("this suite runs on the CPU, and needs xarray and cftime")
+    xr = importlib.import_module("xarray")
+    sizes = [float(word.removeprefix("size=")) for word in words if word.startswith("size=")]
+    names = named([word for word in words if not word.startswith("size=")], _SCRIPTS)
+    libraries = _libraries(machine, ENGINES)
+    engines = list(libraries)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for all-NaN slices
+        rows = [_measure(xr, name, machine, [1, *sizes][-1], engines) for name in progress(names)]
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        return [duration(row["on"]), duration(row["off"]), f"{row['off'] / row['on']:.1f}"]
+
+    steps = [(row, step) for row in rows for step in row["steps"]]
+    table = [
+        [
+            row["script"],
+            step["step"],
+            *cells(step),
+            f"{step['on'] / row['sum']:.1f}",
+            step["engines"],
+        ]
+        for row, step in steps
+    ]
+    print_table(["script", "step", "on", "off", "ratio", "over sum", "engines when off"], table)
+    print_table(["script", "on", "off", "ratio"], [[row["script"], *cells(row)] for row in rows])
+    print_ratios(rows, "scripts")
+    print("over sum: the step's time over that of strida's plain sum of the grid along time")
+    modules = (xr, *libraries.values())
+    print(", ".join(f"{module.__name__} {module.__version__}" for module in modules))
+    for row, step in steps:
+        for label in step["drifting"]:
+            print(f"off by more than {_ERROR:.1%} in {row['script']}, {step['step']}: {label}")
+    return rows
