@@ -140,29 +140,53 @@ inline constexpr double kGreedy = 0x1p-150;
 inline constexpr double kTooHot = 0x1.ffffffp127;
 
 // Throws for a number outside [least, end).
-inline void require_within(const Setting<double>& setting, double least, double end,
+inline void require_within(const Setting<double>& setting, double least, double end, const char* op,
                            const char* expected) {
   const std::optional<double>& number = setting.number();
   if (!number || (*number >= least && *number < end)) return;
-  throw Error(STRIDA_ERROR_VALUE, std::string(expected) + ", got " + std::to_string(*number));
+  throw Error(STRIDA_ERROR_VALUE,
+              std::string(op) + ": " + expected + ", got " + std::to_string(*number));
 }
 
-inline auto pass(const LogProbsOptions& options) {
-  require_within(options.temperature, kGreedy * (1 + 0x1p-52), kTooHot,
-                 "log_probs: temperature: expected a finite number above 0");
+inline auto pass(const PenalizeOptions& options) {
+  return Linked<strida_penalize_options>([&](auto link) -> strida_penalize_options {
+    return {sizeof(strida_penalize_options), link(options.history),       link(options.bias_ids),
+            link(options.bias_values),       link(options.prompt_length), link(options.repetition),
+            link(options.frequency),         link(options.presence)};
+  });
+}
+
+// An Argument for a tensor that may be null.
+struct OptionalArgument {
+  std::optional<strida_tensor> value;
+  operator const strida_tensor*() const { return value ? &*value : nullptr; }
+};
+
+inline OptionalArgument pass_optional(const std::optional<ConstView>& view) {
+  return {view ? std::optional(view->descriptor()) : std::nullopt};
+}
+
+inline auto pass(const LogProbsOptions& options, const char* op = "log_probs") {
+  require_within(options.temperature, kGreedy * (1 + 0x1p-52), kTooHot, op,
+                 "temperature: expected a finite number above 0");
   return Linked<strida_log_probs_options>([&](auto link) -> strida_log_probs_options {
     return {sizeof(strida_log_probs_options), link(options.temperature), link(options.where),
             link(options.bitmask)};
   });
 }
 
-inline auto pass(const SampleOptions& options) {
+template <class Options>
+void require_cuts(const Options& options, const char* op) {
   constexpr double kAboveOne = 1 + 0x1p-52;
-  require_within(options.temperature, 0, kTooHot,
-                 "sample: temperature: expected a finite number of 0 or more");
-  require_within(options.top_p, 0, kAboveOne, "sample: top_p: expected a number from 0 to 1");
-  require_within(options.min_p, 0, kAboveOne, "sample: min_p: expected a number from 0 to 1");
-  require_within(options.uniform, 0, 1, "sample: uniform: expected a number from 0 to below 1");
+  require_within(options.temperature, 0, kTooHot, op,
+                 "temperature: expected a finite number of 0 or more");
+  require_within(options.top_p, 0, kAboveOne, op, "top_p: expected a number from 0 to 1");
+  require_within(options.min_p, 0, kAboveOne, op, "min_p: expected a number from 0 to 1");
+}
+
+inline auto pass(const SampleOptions& options) {
+  require_cuts(options, "sample");
+  require_within(options.uniform, 0, 1, "sample", "uniform: expected a number from 0 to below 1");
   if (options.temperature.number() > kGreedy && !options.seed.descriptor() &&
       !options.uniform.descriptor()) {
     throw Error(
@@ -181,6 +205,21 @@ inline auto pass(const SampleOptions& options) {
             link(options.where),
             link(options.bitmask),
             static_cast<int32_t>(options.mode),
+            static_cast<int32_t>(options.order)};
+  });
+}
+
+inline auto pass(const KeptTokensOptions& options) {
+  require_cuts(options, "kept_tokens");
+  return Linked<strida_kept_tokens_options>([&](auto link) -> strida_kept_tokens_options {
+    return {sizeof(strida_kept_tokens_options),
+            link(options.temperature),
+            link(options.top_k),
+            link(options.top_p),
+            link(options.min_p),
+            link(options.where),
+            link(options.bitmask),
+            static_cast<int32_t>(options.order),
             0};
   });
 }

@@ -151,7 +151,8 @@ struct KthValueOptions {
 };
 
 // A number for all rows, or a tensor with an entry for each. A bad number throws. A bad entry
-// gives NaN in its row, and in `sample` also an error unless the mode is kSkip.
+// is an error in `penalize`, and in `sample` unless the mode is kSkip. Elsewhere its row gets NaN,
+// or keeps no token.
 template <class Number>
 class Setting {
  public:
@@ -176,10 +177,34 @@ class Setting {
   std::optional<ConstView> entries_;
 };
 
+struct PenalizeOptions {
+  std::optional<ConstView> history = {};
+  std::optional<ConstView> bias_ids = {};
+  Setting<double> bias_values = {};
+  Setting<int64_t> prompt_length = {};
+  Setting<double> repetition = {};
+  Setting<double> frequency = {};
+  Setting<double> presence = {};
+};
+
+// Also those of token_scores, and of both gradients.
 struct LogProbsOptions {
   Setting<double> temperature = {};
   std::optional<ConstView> where = {};
   std::optional<ConstView> bitmask = {};
+};
+
+// What the scores of token_scores pass back. One that is left out is zeros.
+struct ScoresUpstream {
+  std::optional<ConstView> log_probs = {};
+  std::optional<ConstView> entropy = {};
+  std::optional<ConstView> logsumexp = {};
+};
+
+enum class CutOrder : int32_t {
+  kTransformers = STRIDA_CUTS_TRANSFORMERS,
+  kVllm = STRIDA_CUTS_VLLM,
+  kLlamaCpp = STRIDA_CUTS_LLAMA_CPP
 };
 
 enum class SampleMode : int32_t { kRaise = STRIDA_SAMPLE_RAISE, kSkip = STRIDA_SAMPLE_SKIP };
@@ -195,6 +220,17 @@ struct SampleOptions {
   std::optional<ConstView> where = {};
   std::optional<ConstView> bitmask = {};
   SampleMode mode = SampleMode::kRaise;
+  CutOrder order = CutOrder::kTransformers;
+};
+
+struct KeptTokensOptions {
+  Setting<double> temperature = {};
+  Setting<int64_t> top_k = {};
+  Setting<double> top_p = {};
+  Setting<double> min_p = {};
+  std::optional<ConstView> where = {};
+  std::optional<ConstView> bitmask = {};
+  CutOrder order = CutOrder::kTransformers;
 };
 
 struct MeshIndex {

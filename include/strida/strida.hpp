@@ -197,6 +197,18 @@ struct KthValue {
   }
 };
 
+struct Penalize {
+  Plan query(const ConstView& logits, const PenalizeOptions& options,
+             const Context& context = {}) const {
+    return plan(strida_penalize_query, pass(logits), pass(options), pass(context));
+  }
+  // `out` may be the logits themselves.
+  void operator()(const ConstView& logits, const View& out, const PenalizeOptions& options,
+                  const Context& context = {}) const {
+    check(strida_penalize(pass(logits), pass(out), pass(options), pass(context)));
+  }
+};
+
 struct LogProbs {
   Plan query(const ConstView& logits, const ConstView& ids, const LogProbsOptions& options = {},
              const Context& context = {}) const {
@@ -219,6 +231,52 @@ struct LogProbsGradient {
                   const Context& context = {}) const {
     check(strida_log_probs_gradient(pass(logits), pass(ids), pass(upstream), pass(out),
                                     pass(options), pass(context)));
+  }
+};
+
+struct TokenScores {
+  // The plans of the four results, in the order of the call's arguments.
+  std::array<Plan, 4> query_each(const ConstView& logits, const ConstView& ids,
+                                 const LogProbsOptions& options = {},
+                                 const Context& context = {}) const {
+    return plan_each<4>(strida_token_scores_query, pass(logits), pass(ids),
+                        pass(options, "token_scores"), pass(context));
+  }
+  void operator()(const ConstView& logits, const ConstView& ids, const View& log_probs,
+                  const View& entropy, const View& logsumexp, const View& rank,
+                  const LogProbsOptions& options = {}, const Context& context = {}) const {
+    check(strida_token_scores(pass(logits), pass(ids), pass(log_probs), pass(entropy),
+                              pass(logsumexp), pass(rank), pass(options, "token_scores"),
+                              pass(context)));
+  }
+};
+
+struct TokenScoresGradient {
+  Plan query(const ConstView& logits, const ConstView& ids, const ScoresUpstream& upstream,
+             const LogProbsOptions& options = {}, const Context& context = {}) const {
+    return plan(strida_token_scores_gradient_query, pass(logits), pass(ids),
+                pass_optional(upstream.log_probs), pass_optional(upstream.entropy),
+                pass_optional(upstream.logsumexp), pass(options, "token_scores_gradient"),
+                pass(context));
+  }
+  void operator()(const ConstView& logits, const ConstView& ids, const ScoresUpstream& upstream,
+                  const View& out, const LogProbsOptions& options = {},
+                  const Context& context = {}) const {
+    check(strida_token_scores_gradient(pass(logits), pass(ids), pass_optional(upstream.log_probs),
+                                       pass_optional(upstream.entropy),
+                                       pass_optional(upstream.logsumexp), pass(out),
+                                       pass(options, "token_scores_gradient"), pass(context)));
+  }
+};
+
+struct KeptTokens {
+  Plan query(const ConstView& logits, const KeptTokensOptions& options,
+             const Context& context = {}) const {
+    return plan(strida_kept_tokens_query, pass(logits), pass(options), pass(context));
+  }
+  void operator()(const ConstView& logits, const View& out, const KeptTokensOptions& options,
+                  const Context& context = {}) const {
+    check(strida_kept_tokens(pass(logits), pass(out), pass(options), pass(context)));
   }
 };
 
@@ -357,9 +415,13 @@ inline constexpr detail::MovingQuantile moving_quantile;
 inline constexpr detail::Topk topk;
 inline constexpr detail::TopkUpdate topk_update;
 inline constexpr detail::KthValue kth_value;
+inline constexpr detail::Penalize penalize;
 inline constexpr detail::LogProbs log_probs;
 inline constexpr detail::LogProbsGradient log_probs_gradient;
+inline constexpr detail::TokenScores token_scores;
+inline constexpr detail::TokenScoresGradient token_scores_gradient;
 inline constexpr detail::Sample sample;
+inline constexpr detail::KeptTokens kept_tokens;
 inline constexpr detail::MeshTake mesh_take;
 inline constexpr detail::MeshWrite<strida_mesh_set_query, strida_mesh_set> mesh_set;
 inline constexpr detail::MeshWrite<strida_mesh_add_query, strida_mesh_add> mesh_add;

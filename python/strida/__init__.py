@@ -41,14 +41,15 @@ from strida._statistics import (
     std,
     var,
 )
-from strida._tokens import log_probs, sample
-from strida._types import Comoments, Moments, Sample, TopK
+from strida._tokens import kept_tokens, log_probs, penalize, sample, token_scores
+from strida._types import Comoments, Moments, Sample, TokenScores, TopK
 from strida._windows import moving, moving_quantile
 
 __all__ = [
     "Comoments",
     "Moments",
     "Sample",
+    "TokenScores",
     "TopK",
     "__version__",
     "abs_max",
@@ -65,6 +66,7 @@ __all__ = [
     "global_norm",
     "group_quantile",
     "group_reduce",
+    "kept_tokens",
     "kth_value",
     "log_probs",
     "logsumexp",
@@ -78,6 +80,7 @@ __all__ = [
     "moments",
     "moving",
     "moving_quantile",
+    "penalize",
     "prod",
     "quantile",
     "sample",
@@ -86,6 +89,7 @@ __all__ = [
     "sum",
     "sum_squares",
     "synchronize",
+    "token_scores",
     "topk",
     "topk_update",
     "unflatten",

@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 Call: TypeAlias = dict[str, Any]
 
-_PER_ROW = ("temperature", "top_k", "top_p", "min_p", "seed", "step", "uniform")
+_PER_ROW: tuple[str, ...] = ("temperature", "top_k", "top_p", "min_p", "seed", "step", "uniform")
+_PER_ROW += ("prompt_length", "repetition", "frequency", "presence")
 
 
 def reduced_axes(call: Call, rank: int) -> tuple[int, ...]:
@@ -29,7 +30,7 @@ def axes_of(name: str, own_rank: int, call: Call, rank: int) -> list[int]:
         return list(range(rank - own_rank, rank))
     if name == "lengths":
         return [axis for axis in range(rank) if axis not in reduced][:own_rank]
-    if name == "bitmask":
+    if name in ("bitmask", "history", "bias_ids", "bias_values"):
         return list(range(rank - own_rank, rank - 1))
     if name == "ids" or name in _PER_ROW:
         return list(range(max(rank - 1 - own_rank, 0), rank - 1))

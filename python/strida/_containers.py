@@ -81,7 +81,7 @@ def unwrap(op: str, call: Call) -> Call:
             data: Any = [convert(item, f"{where}[{place}]") for place, item in enumerate(value)]
         elif name == "index" and hasattr(value, "items"):
             data = {axis: _host_data(whole(v, f"{where}[{axis}]")) for axis, v in value.items()}
-        elif convert is whole and name in ("labels", "ids"):
+        elif convert is whole and name in ("labels", "ids", "history", "bias_ids"):
             data, present = split(value)
             data = data if present is None else _padded(data, present, where)
         elif convert is whole and name in _JOINING_WHERE and "where" in call:

@@ -9,6 +9,7 @@ from strida._types import (
     Axes,
     BuildInfo,
     Comoments,
+    CutOrder,
     DType,
     GroupOp,
     Index,
@@ -19,6 +20,7 @@ from strida._types import (
     Result,
     Sample,
     Setting,
+    TokenScores,
     TopK,
 )
 
@@ -270,7 +272,47 @@ def sample(
     bitmask: _Optional = ...,
     out: _Pair = ...,
     mode: Mode = ...,
+    order: CutOrder = ...,
 ) -> Sample: ...
+def kept_tokens(
+    logits: ArrayLike,
+    temperature: Setting,
+    top_k: Setting,
+    top_p: Setting,
+    min_p: Setting,
+    order: CutOrder = ...,
+    where: _Optional = ...,
+    bitmask: _Optional = ...,
+    out: Array | None = ...,
+) -> Result: ...
+def token_scores(
+    logits: ArrayLike,
+    ids: ArrayLike,
+    temperature: Setting = ...,
+    where: _Optional = ...,
+    bitmask: _Optional = ...,
+) -> TokenScores: ...
+def token_scores_gradient(
+    logits: ArrayLike,
+    ids: ArrayLike,
+    log_probs_upstream: _Optional = ...,
+    entropy_upstream: _Optional = ...,
+    logsumexp_upstream: _Optional = ...,
+    temperature: Setting = ...,
+    where: _Optional = ...,
+    bitmask: _Optional = ...,
+) -> Result: ...
+def penalize(
+    logits: ArrayLike,
+    history: _Optional = ...,
+    prompt_length: Setting = ...,
+    repetition: Setting = ...,
+    frequency: Setting = ...,
+    presence: Setting = ...,
+    bias_ids: _Optional = ...,
+    bias_values: _Optional = ...,
+    out: Array | None = ...,
+) -> Result: ...
 
 # ---- Meshes and lists ----
 

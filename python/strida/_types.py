@@ -27,6 +27,7 @@ DType: TypeAlias = object
 Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 Index: TypeAlias = Mapping[int, ArrayLike | slice]
 Mode: TypeAlias = Literal["raise", "skip"]
+CutOrder: TypeAlias = Literal["transformers", "vllm", "llama.cpp"]
 Order: TypeAlias = Literal["C", "F", "c", "f"]
 Tensors: TypeAlias = Iterable[ArrayLike] | Array
 # One number for all rows, or an array with an entry for each.
@@ -69,6 +70,15 @@ class Sample(NamedTuple):
 
     ids: Result
     log_probs: Result
+
+
+class TokenScores(NamedTuple):
+    """What `token_scores` gives."""
+
+    log_probs: Result
+    entropy: Result
+    logsumexp: Result
+    rank: Result
 
 
 class Comoments(NamedTuple):

@@ -7,9 +7,12 @@
 //   top_p   the shortest run that weighs nucleus_mass(top_p, what top_k's run weighs)
 //   min_p   the tokens whose logit is at least lowest_kept(row, min_p)
 //
+// In vLLM's order, top_p takes its share of what both other cuts leave. In llama.cpp's, the cuts
+// weigh the row at temperature 1. No token at -inf is kept.
+//
 // By ascending index, the first kept token whose running weight exceeds draw_point(uniform, total)
 // is drawn, where `total` is what the kept tokens weigh. Its log-probability is
-// Softmax::log_prob(logit, total). Tokens of weight 0 change nothing, whether they are kept or not.
+// Softmax::log_prob(logit, total). Tokens of weight 0 change no draw, whether they are kept or not.
 //
 // A greedy row gives its best token and +0. A row with a DrawFault gives -1 and NaN.
 #pragma once
@@ -28,11 +31,23 @@ enum class DrawFault : uint8_t {
   kNoRandomness,  // instead of kUniform, if the call has neither that nor a seed
   kNan,
   kNoToken,
+  // Those of penalize.
+  kPromptLength,
+  kRepetition,
+  kFrequency,
+  kPresence,
 };
+
+// The values are those of the STRIDA_CUTS constants.
+enum class CutOrder : uint8_t { kTransformers, kVllm, kLlamaCpp };
 
 // One row's settings.
 struct DrawSettings {
   STRIDA_HD bool greedy() const { return temperature == 0; }
+
+  STRIDA_HD float temperature_of_cuts() const {
+    return order == CutOrder::kLlamaCpp ? 1 : temperature;
+  }
 
   STRIDA_HD DrawFault fault() const {
     if (!(temperature >= 0)) return DrawFault::kTemperature;
@@ -43,7 +58,8 @@ struct DrawSettings {
   STRIDA_HD bool valid() const { return fault() == DrawFault::kNone; }
 
   float temperature;  // from rounded_temperature
-  int64_t top_k;      // from 1 to the row's length, which keeps all
+  CutOrder order;
+  int64_t top_k;  // from 1 to the row's length, which keeps all
   double top_p;
   double min_p;
   double uniform;  // NaN without a source of randomness
@@ -52,6 +68,8 @@ struct DrawSettings {
 // A run of the best tokens: those above `logit`, and those at it up to an index.
 template <class Real>
 struct Cut {
+  STRIDA_HD static Cut of_none() { return {kInfinite<Real>, -1}; }
+
   STRIDA_HD bool keeps(Real token, int64_t index) const {
     return token > logit || (token == logit && index <= last_index);
   }
@@ -85,10 +103,10 @@ STRIDA_HD inline Mass draw_point(double uniform, Mass total) {
 }
 
 // The lowest logit that min_p keeps: largest + temperature * log(min_p), rounded up. It is never
-// -inf. A min_p below 2^-100 would only drop tokens of weight 0.
+// -inf. A min_p below 2^-1000, whose inverse has no logarithm here, counts as 0.
 template <class Real>
 STRIDA_HD inline Real lowest_kept(const Softmax<Real>& row, double min_p) {
-  if (min_p < 0x1p-100) return -kLargestFinite<Real>;
+  if (min_p < 0x1p-1000) return -kLargestFinite<Real>;
   const auto largest = static_cast<double>(row.largest);
   const double reach = static_cast<double>(row.temperature) * add_log(0.0, 1 / min_p);
   const auto nearest = static_cast<Real>(largest - reach);

@@ -3,10 +3,11 @@
 namespace strida::cpu {
 
 const Backend& backend() {
-  static constexpr Backend kBackend{&reduce,      &find_position, &group_reduce,     &select,
-                                    &topk_update, &quantile,      &group_quantile,   &log_probs,
-                                    &sample,      &mesh,          &check_non_finite, &global_norm,
-                                    &flatten,     &moving,        &moving_quantile};
+  static constexpr Backend kBackend{
+      &reduce,      &find_position, &group_reduce,   &select,
+      &topk_update, &quantile,      &group_quantile, &log_probs,
+      &sample,      &penalize,      &mesh,           &check_non_finite,
+      &global_norm, &flatten,       &moving,         &moving_quantile};
   return kBackend;
 }
 

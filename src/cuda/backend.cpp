@@ -40,6 +40,7 @@ const Backend& backend() {
                                      run<GroupQuantileProblem, group_quantile>,
                                      run<LogProbsProblem, log_probs>,
                                      run<SampleProblem, sample>,
+                                     run<PenalizeProblem, penalize>,
                                      run<MeshProblem, mesh>,
                                      run<NonFiniteProblem, check_non_finite>,
                                      run<NormProblem, global_norm>,

@@ -14,6 +14,7 @@ struct QuantileProblem;
 struct GroupQuantileProblem;
 struct LogProbsProblem;
 struct SampleProblem;
+struct PenalizeProblem;
 struct MeshProblem;
 struct NonFiniteProblem;
 struct NormProblem;
@@ -37,6 +38,7 @@ struct Backend {
   void (*group_quantile)(const GroupQuantileProblem&, Call&);
   void (*log_probs)(const LogProbsProblem&, Call&);
   void (*sample)(const SampleProblem&, Call&);
+  void (*penalize)(const PenalizeProblem&, Call&);
   void (*mesh)(const MeshProblem&, Call&);
   void (*check_non_finite)(const NonFiniteProblem&, Call&);
   void (*global_norm)(const NormProblem&, Call&);

@@ -19,8 +19,10 @@ void fail_bad_index(const BadIndex& bad) {
   }
   if (bad.kind != BadIndex::kMeshIndex) {
     const bool is_label = bad.kind == BadIndex::kLabel;
-    fail(STRIDA_ERROR_INDEX, is_label ? "labels" : "ids",
-         "expected %s below %" PRId64 ", got %s at position %" PRId64,
+    const char* argument = is_label ? "labels" : "ids";
+    if (bad.kind == BadIndex::kHistoryId) argument = "history";
+    if (bad.kind == BadIndex::kBiasId) argument = "bias_ids";
+    fail(STRIDA_ERROR_INDEX, argument, "expected %s below %" PRId64 ", got %s at position %" PRId64,
          is_label ? "a label" : "an id", bad.extent, entry, bad.position);
   }
   char item[40] = "";

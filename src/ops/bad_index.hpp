@@ -6,7 +6,7 @@
 namespace strida {
 
 struct BadIndex {
-  enum Kind : uint8_t { kMeshIndex, kTokenId, kLabel, kElementId };
+  enum Kind : uint8_t { kMeshIndex, kTokenId, kLabel, kElementId, kHistoryId, kBiasId };
 
   int32_t axis;      // of a mesh index
   bool is_unsigned;  // how to read `entry`

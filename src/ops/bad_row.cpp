@@ -24,6 +24,14 @@ Complaint complaint_for(DrawFault fault) {
       return {"seed", "expected a seed or `uniform` unless the temperature is 0, got neither"};
     case DrawFault::kNan:
       return {"logits", "expected numbers to sample from, got a NaN"};
+    case DrawFault::kPromptLength:
+      return {"prompt_length", "expected a length of 0 or more, got another"};
+    case DrawFault::kRepetition:
+      return {"repetition", "expected a finite number above 0, got another"};
+    case DrawFault::kFrequency:
+    case DrawFault::kPresence:
+      return {fault == DrawFault::kFrequency ? "frequency" : "presence",
+              "expected a finite number, got another"};
     case DrawFault::kNoToken:
     case DrawFault::kNone:
       break;
@@ -35,8 +43,9 @@ Complaint complaint_for(DrawFault fault) {
 
 void fail_bad_row(BadRow bad) {
   const auto [argument, text] = complaint_for(bad.fault());
-  fail(STRIDA_ERROR_VALUE, argument,
-       "%s in row %" PRId64 "; the mode \"skip\" lets such a row pass", text, bad.row());
+  const bool may_skip = bad.fault() <= DrawFault::kNoToken;
+  fail(STRIDA_ERROR_VALUE, argument, "%s in row %" PRId64 "%s", text, bad.row(),
+       may_skip ? "; the mode \"skip\" lets such a row pass" : "");
 }
 
 }  // namespace strida

@@ -1,4 +1,5 @@
-// A row that sample cannot serve. A back end finds it, and on CUDA it is reported by a later call.
+// A row that sample or penalize cannot serve. A back end finds it, and on CUDA it is reported by a
+// later call.
 #pragma once
 
 #include "core/draw.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/overlap.hpp"
+#include "ops/row_lists.hpp"
 
 namespace strida {
 
@@ -132,17 +133,16 @@ View checked_where(const strida_tensor* where, const View& x, Step step) {
 }
 
 View checked_bitmask(const strida_tensor* bitmask, const View& x, Step step) {
-  const View view = checked_view(bitmask, "bitmask", step);
-  require_device(view, x.device, "bitmask");
-  require_dtype(view, DType::kInt32, "bitmask");
-  Shape least = x.shape;
-  const int last = least.rank - 1;
-  least.extent[last] = ceil_div(least.extent[last], 32);
-  if (view.shape.rank != least.rank || view.shape.extent[last] < least.extent[last] ||
-      !std::equal(least.extent, least.extent + last, view.shape.extent)) {
-    fail(STRIDA_ERROR_VALUE, "bitmask", "expected shape %s, or more words in each row, got %s",
-         shape_text(least.extent, least.rank).chars,
-         shape_text(view.shape.extent, view.shape.rank).chars);
+  const View view = checked_lists(bitmask, x, "bitmask", step);
+  if (view.dtype != DType::kInt32 && view.dtype != DType::kUInt32) {
+    fail(STRIDA_ERROR_TYPE, "bitmask", "expected type int32 or uint32, got %s",
+         name_of(view.dtype));
+  }
+  const int last = x.shape.rank - 1;
+  if (const int64_t words = ceil_div(x.shape.extent[last], 32); view.shape.extent[last] < words) {
+    fail(STRIDA_ERROR_VALUE, "bitmask",
+         "expected at least %" PRId64 " words in each row, got %" PRId64, words,
+         view.shape.extent[last]);
   }
   return view;
 }

@@ -48,6 +48,16 @@ Case full_call(Operator op) {
       return log_probs(x, nines, scoring);
     case Operator::kLogProbsGradient:
       return log_probs_gradient(x, nines, halves, scoring);
+    case Operator::kTokenScores:
+      return token_scores(x, nines, scoring);
+    case Operator::kTokenScoresGradient:
+      return token_scores_gradient(x, nines, {halves, halves, halves}, scoring);
+    case Operator::kPenalize:  // of a narrow type, so that no overlap makes it a call in place
+      return penalize(filled(kF16, x.shape, 1),
+                      {filled(kI64, {3, 4, 7}, 9), filled(kI32, {4, 2}, 8), filled(kF32, {4, 2}, 1),
+                       nines, halves, halves, halves});
+    case Operator::kKeptTokens:
+      return kept_tokens(x, {halves, nines, halves, halves, {}, {}, {}, where, bitmask});
     case Operator::kSample:
       return sample(x, {halves, nines, halves, halves, nines, nines, std::nullopt, where, bitmask});
     case Operator::kTopkUpdate:
@@ -105,6 +115,7 @@ class BadDescriptor : public testing::TestWithParam<Operator> {
     all.group_quantile.struct_size = size;
     all.group.struct_size = all.update.struct_size = all.quantile.struct_size = size;
     all.log_probs_options_size = all.sample_options_size = size;
+    all.kept_options_size = all.penalize_options_size = size;
   }
 
   const Case call_ = full_call(GetParam());

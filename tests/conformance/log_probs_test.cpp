@@ -1,4 +1,5 @@
-// log_probs and its gradient against their contract, and their bits in many shapes.
+// log_probs, token_scores and their gradients against their contract, and their bits in many
+// shapes.
 #include "conformance/cases/token_cases.hpp"
 #include "conformance/suite.hpp"
 
@@ -110,6 +111,91 @@ TEST(LogProbsGradient, AbsentTokensAndPaddedRowsGetZero) {
                     {0, 0, 0}));
 }
 
+// Log-probabilities, entropies, logsumexps and ranks.
+std::array<Numbers, 4> scores_of(const Case& call) {
+  std::array<Numbers, 4> scores;
+  for (const Operand& operand : call.operands) {
+    if (operand.role != Role::kList) continue;
+    scores.at(operand.item) = numbers_of({.type = operand.tensor.type, .values = *operand.after});
+  }
+  return scores;
+}
+
+TEST(TokenScores, AreAccurateAndSoIsTheirGradient) {
+  for (const Type type : {kF32, kF64, kBF16}) {
+    for (const int64_t length : {1, 7, 100, 5003}) {
+      for (const float temperature : {0.05F, 0.75F, 40.0F}) {
+        const Tensor row = normal_logits(type, {length}, 3);
+        const Numbers logits = numbers_of(row);
+        const std::vector<long double> table = true_log_softmax(row, temperature);
+        long double entropy = 0;
+        for (const long double entry : table) entropy -= std::exp(entry) * entry;
+        const int64_t id = dice().below(length);
+        const Tensor ids = ids_of({}, {static_cast<double>(id)});
+        const Case call = token_scores(row, ids, {.temperature = real(temperature)});
+        const double bound = type == kF64 ? 1e-13 : 1e-6;
+        const auto is_near = [&](double result, long double expected) {
+          return std::abs(result - expected) <= bound * std::max(1.0L, std::abs(expected));
+        };
+        EXPECT_TRUE(is_near(scores_of(call)[1][0], entropy));
+        EXPECT_TRUE(is_near(scores_of(call)[2][0], logits[id] / temperature - table[id]));
+        EXPECT_EQ(scores_of(call)[3][0],
+                  std::ranges::count_if(logits, [&](double x) { return x >= logits[id]; }));
+        EXPECT_TRUE(conforms(call));
+        if (type == kBF16) continue;
+
+        const Case back = token_scores_gradient(
+            row, ids, {filled(type, {}, 0.5), filled(type, {}, -2), filled(type, {}, 3)},
+            {.temperature = real(temperature)});
+        const Numbers gradient = back.result();
+        for (int64_t i = 0; i < length; ++i) {
+          const long double others = std::exp(table[i]) * (3 - 0.5 + 2 * (table[i] + entropy));
+          ASSERT_TRUE(is_near(gradient[i] * temperature, (i == id ? 0.5 : 0) + others)) << i;
+        }
+        EXPECT_TRUE(conforms(back));
+      }
+    }
+  }
+}
+
+// The many unlikely tokens hold most of the entropy.
+TEST(TokenScores, TheEntropyIsAccurateWhereMillionsOfTokensRoundAlike) {
+  const int64_t length = fits(2'100'000) ? 2'100'000 : 50'000;
+  for (const double low : {-31.0, -16.0}) {
+    Tensor row = filled(kF32, {length}, low);
+    row.values[777] = 0;
+    const double rest = static_cast<double>(length - 1) * std::exp(low);
+    const double entropy = std::log1p(rest) - low * rest / (1 + rest);
+    const Case call = token_scores(row, ids_of({}, {777}));
+    EXPECT_NEAR(scores_of(call)[1][0], entropy, 2e-6 * std::max(entropy, 1.0));
+    EXPECT_TRUE(conforms(call));
+  }
+}
+
+TEST(TokenScores, AtTheEdges) {
+  const auto are = [](const Numbers& logits, double id, double temperature,
+                      const Numbers& expected) {
+    const Case call =
+        token_scores(tensor_of(kF32, {4}, logits), ids_of({}, {id}),
+                     {.temperature = real(temperature), .bitmask = filled(kI32, {1}, 0b0111)});
+    for (size_t score = 0; score < 4; ++score) {
+      EXPECT_EQ(from_double(kF32, scores_of(call).at(score)[0]), from_double(kF32, expected[score]))
+          << "score " << score << " of " << call.describe();
+    }
+    EXPECT_TRUE(conforms(call));
+  };
+  are({kNan, 1, 2, 3}, -1, 1, {0, 0, 0, 0});
+  are({-kInf, 4, -kInf, kNan}, 1, 2, {0, 0, 2, 1});
+  are({-kInf, 4, -kInf, 9}, 0, 2, {-kInf, 0, 2, 3});
+  are({-kInf, 4, -kInf, 9}, 3, 2, {-kInf, 0, 2, 0});
+  are({-kInf, -kInf, -kInf, 9}, 0, 1, {-kInf, 0, -kInf, 3});
+  are({kInf, 4, kInf, kInf}, 0, 1, {-M_LN2, M_LN2, kInf, 2});
+  are({kNan, 1, 2, 3}, 1, 1, {kNan, kNan, kNan, 2});
+  are({0, 1, 2, 3}, 2, -1, {kNan, kNan, kNan, 1});
+  are({-kInf, 4, -kInf, 9}, 1, 0, {0, 0, kNan, 1});
+  are({-3e38, 3e38, -kInf, 9}, 1, 0, {kNan, kNan, kNan, 1});
+}
+
 TEST(LogProbs, ConformsOnFewLongRowsAndOnManyShortOnes) {
   for (const Ints& shape : {Ints{1, 151'936}, Ints{3, 50'257}, Ints{40, 2049}, Ints{130, 1000},
                             Ints{700, 100}, Ints{3000, 10}, Ints{3, 900, 2}}) {
@@ -119,6 +205,9 @@ TEST(LogProbs, ConformsOnFewLongRowsAndOnManyShortOnes) {
       if (i < 2) logits = laid_out(logits, permuted_strides(shape, shuffled(iota(logits.rank()))));
       const Operator op = i % 2 == 0 ? Operator::kLogProbs : Operator::kLogProbsGradient;
       ASSERT_TRUE(conforms(any_tokens(op, logits)));
+      if (i >= 4) continue;
+      ASSERT_TRUE(conforms(any_tokens(
+          i % 2 == 0 ? Operator::kTokenScores : Operator::kTokenScoresGradient, logits)));
     }
   }
 }
@@ -153,6 +242,9 @@ TEST(BadLogProbs, NamesTheArgument) {
   EXPECT_TRUE(replaced(Role::kIndices, filled(kI32, {}, 1), STRIDA_ERROR_VALUE));
   EXPECT_TRUE(replaced(Role::kValues, filled(kF16, {3, 2}, 1), STRIDA_ERROR_TYPE));
   EXPECT_TRUE(replaced(Role::kValues, filled(kF32, {3}, 1), STRIDA_ERROR_VALUE));
+  Case two_ids = token_scores(filled(kF16, {3, 40}, 0), filled(kI32, {3}, 1));
+  two_ids.operand(Role::kIndices).tensor = filled(kI32, {3, 2}, 1);
+  EXPECT_TRUE(refuses(Staged(two_ids), STRIDA_ERROR_VALUE, "ids: "));
   Staged in_place(good);
   in_place.arguments.out = in_place.arguments.x;
   EXPECT_TRUE(refuses(in_place, STRIDA_ERROR_VALUE, "overlaps logits"));

@@ -1,4 +1,5 @@
-// sample against its contract, and its bits in the shapes that take different methods.
+// sample and kept_tokens against their contract, and their bits in the shapes that take different
+// methods.
 #include <numeric>
 
 #include "conformance/cases/token_cases.hpp"
@@ -40,6 +41,15 @@ testing::AssertionResult keeps(const Tensor& row, const TokenOptions& options,
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   if (ids == expected) return conforms(call);
   return testing::AssertionFailure() << "it keeps " << testing::PrintToString(ids);
+}
+
+// Whether sample draws just these tokens, and kept_tokens marks just these.
+testing::AssertionResult keeps_and_marks(const Tensor& row, const TokenOptions& options,
+                                         const Numbers& expected) {
+  double word = 0;
+  for (const double id : expected) word += std::exp2(id);
+  const testing::AssertionResult marks = gives(kept_tokens(row, options), {word});
+  return marks ? keeps(row, options, expected) : marks;
 }
 
 // Whether the default mode names the first bad row and its cause, and writes all rows all the same.
@@ -84,6 +94,59 @@ TEST(Sample, CutsInTheOrderOfTheContract) {
   EXPECT_TRUE(keeps(row, {.top_k = integer(3), .top_p = real(0.8)}, {1, 3}));
   EXPECT_TRUE(keeps(row, {.top_p = real(0.6), .min_p = real(0.35)}, {1, 3}));
   EXPECT_NEAR(draws(row, {0}, {.top_k = integer(2)}).result()[0], std::log(4.0 / 14), 1e-6);
+}
+
+TEST(Sample, EachOrderHasItsOwnCuts) {
+  const Tensor row = weighing({1, 4, 2, 10, 3});
+  // 10 is 71% of what min_p leaves, and half of the whole row.
+  TokenOptions options{.top_p = real(0.65), .min_p = real(0.35)};
+  EXPECT_TRUE(keeps_and_marks(row, options, {1, 3}));
+  options.order = STRIDA_CUTS_VLLM;
+  EXPECT_TRUE(keeps_and_marks(row, options, {3}));
+  // At this temperature the weights are squared.
+  options = {.temperature = real(0.5), .top_p = real(0.75)};
+  EXPECT_TRUE(keeps_and_marks(row, options, {3}));
+  options.order = STRIDA_CUTS_LLAMA_CPP;
+  EXPECT_TRUE(keeps_and_marks(row, options, {1, 3, 4}));
+  EXPECT_NEAR(draws(row, {0}, options).result()[0], std::log(16.0 / 125), 1e-6);
+  // A token that weighs nothing to the cuts may weigh much in the draw.
+  options = {.temperature = real(1000), .top_k = integer(3), .order = STRIDA_CUTS_LLAMA_CPP};
+  const Tensor steep = tensor_of(kF32, {4}, {-300, 0, -200, -100});
+  EXPECT_TRUE(keeps_and_marks(steep, options, {1, 2, 3}));
+  options.min_p = real(1e-60);
+  EXPECT_TRUE(keeps_and_marks(steep, options, {1, 3}));
+}
+
+TEST(KeptTokens, AGreedyRowKeepsOneAndABadRowNone) {
+  const Tensor logits =
+      tensor_of(kF16, {5, 3}, {1, 5, 5, 1, 5, -kInf, 1, kNan, 2, -kInf, -kInf, -kInf, 1, 2, 3});
+  EXPECT_TRUE(
+      gives(kept_tokens(logits, {.temperature = tensor_of(kF32, {5, 1}, {0, 1e-3, 1, 1, -1})}),
+            {0b010, 0b011, 0, 0, 0}));
+  EXPECT_TRUE(
+      gives(kept_tokens(filled(kF32, {35}, 0), {.bitmask = filled(kI32, {3}, -1)}), {-1, 7}));
+}
+
+TEST(KeptTokens, UnderItsMaskLogProbsGivesTheBitsOfSample) {
+  constexpr int64_t kRows = 8;
+  for (int round = 0; round < 3 * std::ssize(kFloatTypes); ++round) {
+    const Tensor logits =
+        readable(normal_logits(kFloatTypes.at(round / 3), {kRows, dice().size(3000)}, 3));
+    TokenOptions options{
+        .temperature = tensor_of(kF32, {kRows}, {0, 0.6, 1, 2, 0.8, 0.8, 30, 0.01}),
+        .top_k = tensor_of(kI32, {kRows}, {5, 0, 20, 0, 900, 0, 7, 50}),
+        .top_p = tensor_of(kF32, {kRows}, {1, 0.9, 0.8, 1, 0.95, 0.99, 1, 1}),
+        .min_p = tensor_of(kF32, {kRows}, {0, 0, 0, 0.1, 0, 0.01, 0, 0}),
+        .order = round % 3};
+    const Tensor kept = oracle::kept_tokens(logits, options);
+    ASSERT_TRUE(conforms(kept_tokens(logits, options)));
+    options.seed = integer(round);
+    const Case drawn = sample(logits, options);
+    ASSERT_TRUE(conforms(drawn));
+    const Tensor ids = tensor_of(kI64, {kRows}, drawn.result(Role::kIndices));
+    EXPECT_TRUE(gives(log_probs(logits, ids, {.temperature = options.temperature, .bitmask = kept}),
+                      drawn.result()));
+  }
 }
 
 TEST(Sample, OfEqualsTheLowestIndicesStay) {
@@ -299,12 +362,15 @@ TEST(Sample, EveryCutConformsOnEveryKindOfRow) {
                               ? generate(type, shape, static_cast<Data>(kind))
                               : normal_logits(type, shape, std::pow(4, kind - kDataKinds - 3));
     const double most = 0.8 * static_cast<double>(length);
-    ASSERT_TRUE(conforms(sample(
-        logits, {.temperature = real(0.8),
-                 .top_k = tensor_of(kI64, {kRows}, {0, 50, 1, 600, std::floor(most), 0, 0, 0, 0}),
-                 .top_p = tensor_of(kF64, {kRows}, {1, 0.9, 1, 1, 0.95, 0.9, 0.9999, 1, 0.5}),
-                 .min_p = tensor_of(kF64, {kRows}, {0, 0, 0, 0.01, 0, 0, 0, 0.05, 1e-4}),
-                 .seed = integer(dice().bits())})));
+    TokenOptions options{
+        .temperature = real(0.8),
+        .top_k = tensor_of(kI64, {kRows}, {0, 50, 1, 600, std::floor(most), 0, 0, 0, 0}),
+        .top_p = tensor_of(kF64, {kRows}, {1, 0.9, 1, 1, 0.95, 0.9, 0.9999, 1, 0.5}),
+        .min_p = tensor_of(kF64, {kRows}, {0, 0, 0, 0.01, 0, 0, 0, 0.05, 1e-4}),
+        .order = kind % 3};
+    ASSERT_TRUE(conforms(kept_tokens(logits, options)));
+    options.seed = integer(dice().bits());
+    ASSERT_TRUE(conforms(sample(logits, options)));
   }
 }
 
@@ -316,6 +382,8 @@ TEST(Sample, ConformsOnFewLongRowsAndOnManyShortOnes) {
       Tensor logits = any_logits(dice().pick({kF32, kF32, kBF16, kF64}), shape);
       if (i == 0) logits = laid_out(logits, permuted_strides(shape, shuffled(iota(logits.rank()))));
       ASSERT_TRUE(conforms(any_tokens(Operator::kSample, logits)));
+      if (i >= 2) continue;
+      ASSERT_TRUE(conforms(any_tokens(Operator::kKeptTokens, logits)));
     }
   }
 }
@@ -332,7 +400,7 @@ TEST(BadSample, NamesTheArgument) {
   EXPECT_TRUE(refuses_extra(Extra::kStep, filled(kBool, {3}, 1), STRIDA_ERROR_TYPE));
   EXPECT_TRUE(refuses_extra(Extra::kTopP, integer(1), STRIDA_ERROR_TYPE));
   EXPECT_TRUE(refuses_extra(Extra::kMinP, filled(kF32, {4}, 0), STRIDA_ERROR_VALUE));
-  EXPECT_TRUE(refuses_extra(Extra::kTemperature, filled(kF32, {3, 1}, 1), STRIDA_ERROR_VALUE));
+  EXPECT_TRUE(refuses_extra(Extra::kTemperature, filled(kF32, {3, 2}, 1), STRIDA_ERROR_VALUE));
   EXPECT_TRUE(refuses_extra(Extra::kBitmask, filled(kI32, {3, 1}, 1), STRIDA_ERROR_VALUE));
   EXPECT_TRUE(refuses_extra(Extra::kWhere, filled(kU8, {40}, 1), STRIDA_ERROR_TYPE));
 
@@ -344,6 +412,7 @@ TEST(BadSample, NamesTheArgument) {
   };
   EXPECT_TRUE(changed(STRIDA_ERROR_VALUE, "neither", [](Arguments& a) { a.extras = {}; }));
   EXPECT_TRUE(changed(STRIDA_ERROR_VALUE, "mode", [](Arguments& a) { a.sample_mode = 2; }));
+  EXPECT_TRUE(changed(STRIDA_ERROR_VALUE, "order", [](Arguments& a) { a.cut_order = 3; }));
   EXPECT_TRUE(changed(STRIDA_ERROR_TYPE, "logits", [](Arguments& a) { a.x.dtype = kI32; }));
   EXPECT_TRUE(changed(STRIDA_ERROR_VALUE, "logits", [](Arguments& a) { a.x.ndim = 0; }));
   EXPECT_TRUE(changed(STRIDA_ERROR_TYPE, "ids", [](Arguments& a) { a.indices.dtype = kI32; }));

@@ -239,6 +239,42 @@ TEST_F(CppInterface, Tokens) {
             STRIDA_ERROR_VALUE);
 }
 
+TEST_F(CppInterface, ARequestAndItsScores) {
+  const Positions seen{1, 2, 2};
+  const Positions banned{0};
+  EXPECT_EQ(strida::penalize.query(x_, {.history = seen}).shape, (Dims{2, 3}));
+  strida::penalize(x_, x_,
+                   {.history = seen,
+                    .bias_ids = banned,
+                    .bias_values = -INFINITY,
+                    .prompt_length = 1,
+                    .repetition = 2,
+                    .frequency = 0.25,
+                    .presence = 1});
+  EXPECT_EQ(data_, (Floats{-INFINITY, 2.5, 0, -INFINITY, 1, 0.5}));
+
+  std::vector<int32_t> words(2);
+  const View kept(words.data(), {2, 1});
+  strida::kept_tokens(x_, kept,
+                      {.temperature = 100, .top_p = 0.8, .order = strida::CutOrder::kLlamaCpp});
+  EXPECT_EQ(words, (std::vector{0b010, 0b110}));
+
+  const Positions ids{1, 2};
+  Floats entropy(2);
+  Floats logsumexp(2);
+  Positions rank(2);
+  EXPECT_EQ(strida::token_scores.query_each(x_, ids)[3].dtype, strida::dtype_of<int64_t>);
+  strida::token_scores(x_, ids, two_, entropy, logsumexp, rank, {.bitmask = kept});
+  EXPECT_EQ((Floats{two_[0], entropy[0], logsumexp[0]}), (Floats{0, 0, 2.5}));
+  EXPECT_EQ(rank, (Positions{1, 2}));
+  const Floats ones{1, 1};
+  strida::token_scores_gradient(x_, ids, {.logsumexp = ones}, {six_.data(), {2, 3}},
+                                {.bitmask = kept});
+  EXPECT_NEAR(six_[5], std::exp(two_[1]), 1e-6);
+  EXPECT_EQ(status_of([&] { strida::penalize(x_, x_, {.repetition = 0}); }), STRIDA_ERROR_VALUE);
+  EXPECT_EQ(status_of([&] { strida::kept_tokens(x_, kept, {.top_p = 2}); }), STRIDA_ERROR_VALUE);
+}
+
 TEST_F(CppInterface, Selection) {
   Positions positions(4);
   const View values(four_.data(), {2, 2});

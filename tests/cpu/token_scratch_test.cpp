@@ -28,7 +28,9 @@ int64_t scratch_of(Operator op, Type type, int64_t rows, int64_t length, bool tr
 }
 
 TEST(TokenScratch, DoesNotGrowWithTheBatch) {
-  for (const Operator op : {Operator::kSample, Operator::kLogProbs, Operator::kLogProbsGradient}) {
+  for (const Operator op :
+       {Operator::kSample, Operator::kKeptTokens, Operator::kLogProbs, Operator::kLogProbsGradient,
+        Operator::kTokenScores, Operator::kTokenScoresGradient}) {
     for (const Type type : {kBF16, kF32, kF64}) {
       for (const int64_t length : {3, 128, 1000, 151'936, 2'000'000, 100'000'000}) {
         for (const bool transposed : {false, true}) {

@@ -191,6 +191,18 @@ WRAP(strida_log_probs, (View logits, View ids, View out, const strida_log_probs_
 WRAP(strida_log_probs_gradient,
      (View logits, View ids, View upstream, View out, const strida_log_probs_options* options),
      (logits, ids, upstream, out, options))
+WRAP(strida_token_scores,
+     (View logits, View ids, View log_probs, View entropy, View logsumexp, View rank,
+      const strida_log_probs_options* options),
+     (logits, ids, log_probs, entropy, logsumexp, rank, options))
+WRAP(strida_token_scores_gradient,
+     (View logits, View ids, View log_probs, View entropy, View logsumexp, View out,
+      const strida_log_probs_options* options),
+     (logits, ids, log_probs, entropy, logsumexp, out, options))
+WRAP(strida_penalize, (View logits, View out, const strida_penalize_options* options),
+     (logits, out, options))
+WRAP(strida_kept_tokens, (View logits, View out, const strida_kept_tokens_options* options),
+     (logits, out, options))
 WRAP(strida_sample, (View logits, View ids, View log_probs, const strida_sample_options* options),
      (logits, ids, log_probs, options))
 WRAP(strida_mesh_take,

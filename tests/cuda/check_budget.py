@@ -83,9 +83,9 @@ BUDGETS = [
     Budget(r"DrawInBlocks<float>", loops=4, **UNMASKED),
     Budget(r"DrawInBlocks<float>", 150, 56, loops=7, **UNMASKED),
     Budget(r"DrawInBlocks<float>", 290, 110, loops=8, **UNMASKED),
-    Budget(r"ScoreInBlocks<float>", loops=5, **UNMASKED),
-    Budget(r"ScoreInBlocks<float>", 106, loops=7, **UNMASKED),
-    Budget(r"ScoreInBlocks<float>", 200, loops=8, **UNMASKED),
+    Budget(r"ScoreInBlocks<float, false>", loops=5, **UNMASKED),
+    Budget(r"ScoreInBlocks<float, false>", 106, loops=7, **UNMASKED),
+    Budget(r"ScoreInBlocks<float, false>", 200, loops=8, **UNMASKED),
     # Mesh indexing and copies
     Budget(r"^(Take|Set)<uint4"),
     Budget(r"^Add<(?!Floats<unsigned char>).*, true,"),

@@ -58,13 +58,24 @@ void expect_right_scores(const Tensor& logits, int64_t id_count, const TokenOpti
   const Tensor ids = any_ids(logits.shape[0], id_count, logits.shape[1]);
   EXPECT_TRUE(conforms(log_probs(logits, ids, options)));
   EXPECT_TRUE(conforms(gradient_of(logits, ids, options)));
+  const Tensor one_id = any_ids(logits.shape[0], 1, logits.shape[1]);
+  const Tensor upstream = generate(log_prob_type(logits.type), one_id.shape, Data::kNoise);
+  EXPECT_TRUE(conforms(token_scores(logits, one_id, options)));
+  EXPECT_TRUE(conforms(token_scores_gradient(logits, one_id, {upstream, upstream}, options)));
+}
+
+void expect_right_draws(const Tensor& logits, TokenOptions options) {
+  EXPECT_TRUE(conforms(sample(logits, options)));
+  options.seed.reset();
+  EXPECT_TRUE(conforms(kept_tokens(logits, options)));
 }
 
 void expect_right_in_every_way(const Tensor& logits, const TokenOptions& masks = {}) {
   TokenOptions options = for_each_row(logits.shape[0], every_method(logits.shape[1]));
   options.where = masks.where;
   options.bitmask = masks.bitmask;
-  EXPECT_TRUE(conforms(sample(logits, options)));
+  options.order = static_cast<int32_t>(dice().below(3));
+  expect_right_draws(logits, options);
   expect_right_scores(logits, 2, masks);
 }
 
@@ -120,7 +131,23 @@ TEST(CudaTokens, SplitRowsTakeEveryMethod) {
   const std::vector<Cuts> cuts = every_method(kSplitLength);
   for (size_t i = 0; i < cuts.size(); i += 2) {
     const Tensor logits = normal_logits(kOneOfEachWidth[i / 2], {2, kSplitLength + 77}, 3);
-    EXPECT_TRUE(conforms(sample(logits, for_each_row(2, {cuts[i], cuts[i + 1]}))));
+    expect_right_draws(logits, for_each_row(2, {cuts[i], cuts[i + 1]}));
+  }
+  expect_right_scores(normal_logits(kBF16, {2, kSplitLength + 77}, 3), 1);
+}
+
+// In llama.cpp's order, a row whose window is closed above is swept again at its own temperature.
+TEST(CudaTokens, EveryOrderTakesEveryMethodAtEveryTemperature) {
+  constexpr int64_t kLength = 2100;
+  std::vector<Cuts> cuts = every_method(kLength);
+  for (const int32_t order : {STRIDA_CUTS_VLLM, STRIDA_CUTS_LLAMA_CPP}) {
+    for (const double temperature : {0.05, 30.0, 1e33}) {
+      for (Cuts& each : cuts) each.temperature = temperature;
+      cuts[0] = {1500, 0.9, 1e-3, temperature};
+      TokenOptions options = for_each_row(8, cuts);
+      options.order = order;
+      expect_right_draws(normal_logits(kF32, {8, kLength}, temperature == 30 ? 40 : 2), options);
+    }
   }
 }
 
@@ -130,11 +157,10 @@ TEST(CudaTokens, CandidatesThatDoNotFitTheListAreFoundInTheRow) {
   constexpr int64_t kLength = 4500;
   for (const Data data : {Data::kConstant, Data::kFewValues, Data::kAscending, Data::kClustered}) {
     const Tensor logits = generate(dice().pick({kF32, kF64}), {4, kLength}, data);
-    EXPECT_TRUE(
-        conforms(sample(logits, for_each_row(4, {{30, 0.5}, {0, 0.6}, {4400}, {0, 1, 1}}))));
+    expect_right_draws(logits, for_each_row(4, {{30, 0.5}, {0, 0.6}, {4400}, {0, 1, 1}}));
   }
   const Tensor infinite = filled(kF16, {4, kLength}, kInf);
-  EXPECT_TRUE(conforms(sample(infinite, for_each_row(4, {{}, {0, 0.6}, {4400, 0.9}, {1}}))));
+  expect_right_draws(infinite, for_each_row(4, {{}, {0, 0.6}, {4400, 0.9}, {1}}));
   expect_right_scores(infinite, 1);
 }
 

@@ -186,6 +186,8 @@ class FuzzedCall {
     }
     for (int item = 0; call_.op == Operator::kComoments && item < 6; ++item)
       call_.list.push_back(tensor(full.results[item].dtype, shape));
+    for (int item = 0; call_.op == Operator::kTokenScores && item < 4; ++item)
+      call_.list.push_back(tensor(full.results[item].dtype, shape));
     if (call_.op == Operator::kMoments) call_.values = tensor(full.results[1].dtype, shape);
     if (call_.op == Operator::kMoments || call_.op == Operator::kSample)
       call_.indices = tensor(kI64, shape);
@@ -300,6 +302,22 @@ class FuzzedCall {
     const Dims ids = choose_.below(2) == 0 ? rows : with_last(shape, choose_.number(6));
     call_.indices = tensor(any_integer(), ids);
     call_.values = tensor(type == kF64 ? kF64 : kF32, ids);
+    call_.cut_order = choose_.narrow(3);
+    if (call_.op == Operator::kTokenScoresGradient) {
+      for (const Extra extra :
+           {Extra::kLogProbsUpstream, Extra::kEntropyUpstream, Extra::kLogsumexpUpstream})
+        now_and_then(extra, type == kF64 ? kF64 : kF32, ids);
+    }
+    if (call_.op != Operator::kPenalize) return;
+    call_.penalizes_in_place = choose_.below(2) == 1;
+    const Dims lists = broadcasting_to(with_last(shape, choose_.number(40)));
+    now_and_then(Extra::kHistory, any_integer(), lists);
+    now_and_then(Extra::kPromptLength, any_integer(), any_rows());
+    for (const Extra extra : {Extra::kRepetition, Extra::kFrequency, Extra::kPresence})
+      now_and_then(extra, any_float(), any_rows());
+    if (choose_.below(2) == 0) return;
+    give(Extra::kBiasIds, any_integer(), lists);
+    give(Extra::kBiasValues, any_float(), broadcasting_to(lists));
   }
 
   void choose_quantiles() {

@@ -1,5 +1,6 @@
-// sample, log_probs and its gradient. The library finds a bad setting only row by row, so one
-// that is a plain number is refused here.
+// The token operators. The library finds a bad setting only row by row, so one that is a plain
+// number is refused here.
+#include <cmath>
 #include <string>
 
 #include "call.hpp"
@@ -25,6 +26,10 @@ constexpr Range kPositiveTemperature{"a finite number above 0",
                                      [](double t) { return t > kGreedy && t < kTooHot; }};
 constexpr Range kShare{"a number from 0 to 1", [](double p) { return p >= 0 && p <= 1; }};
 constexpr Range kUniform{"a number from 0 to below 1", [](double u) { return u >= 0 && u < 1; }};
+constexpr Range kPositive{"a finite number above 0",
+                          [](double r) { return r > 0 && std::isfinite(r); }};
+constexpr Range kFinite{"a finite number", [](double x) { return std::isfinite(x); }};
+constexpr Range kAny{"a number", [](double /*x*/) { return true; }};
 
 bool is_plain_number(const Call& call, nb::handle value) {
   return !call.is_deferred() && !value.is_none() && type_of(value).kind == Kind::kPlain &&
@@ -55,7 +60,45 @@ const strida_tensor* wrapping_setting(Call& call, nb::handle value, const char* 
   return host_number(call, PyLong_AsUnsignedLongLongMask(value.ptr()), kInt64);
 }
 
-// What log_probs and its gradient both take.
+int32_t cut_order(Call& call, nb::handle order) {
+  if (order.is_none()) return STRIDA_CUTS_TRANSFORMERS;
+  return to_choice(order, {"transformers", "vllm", "llama.cpp"}, call.argument("order"));
+}
+
+nb::object penalize(nb::handle logits, nb::handle history, nb::handle prompt_length,
+                    nb::handle repetition, nb::handle frequency, nb::handle presence,
+                    nb::handle bias_ids, nb::handle bias_values, nb::handle out) {
+  Call call("penalize");
+  // Borrowed once, since an array that needs a copy would otherwise get two.
+  const bool is_in_place = out.is(logits) && !out.is_none();
+  const strida_tensor input =
+      call.borrow(logits, is_in_place ? Access::kWrite : Access::kRead, call.argument("logits"));
+  const strida_penalize_options options{sizeof options,
+                                        call.borrow_option(history, "history", "to_integers"),
+                                        call.borrow_option(bias_ids, "bias_ids", "to_integers"),
+                                        real_setting(call, bias_values, "bias_values", kAny),
+                                        count_setting(call, prompt_length, "prompt_length"),
+                                        real_setting(call, repetition, "repetition", kPositive),
+                                        real_setting(call, frequency, "frequency", kFinite),
+                                        real_setting(call, presence, "presence", kFinite)};
+  if (const Argument length = call.argument("prompt_length");
+      is_plain_number(call, prompt_length) && to_integer(prompt_length, length) < 0) {
+    length.refuse_value("a length of 0 or more", prompt_length);
+  }
+  Output result =
+      is_in_place ? Output{nb::borrow(out), input} : call.output(out, call.argument("out"));
+  call.execute(
+      {&result},
+      [&](const strida_context* context, strida_plan* plan) {
+        return strida_penalize_query(&input, &options, context, plan);
+      },
+      [&](const strida_context* context) {
+        return strida_penalize(&input, &result.view, &options, context);
+      });
+  return call.reply(result.array);
+}
+
+// What log_probs, token_scores and their gradients all take.
 struct Scoring {
   Scoring(Call& call, nb::handle given_logits, nb::handle given_ids, nb::handle temperature,
           nb::handle where, nb::handle bitmask)
@@ -106,9 +149,84 @@ nb::object log_probs_gradient(nb::handle logits, nb::handle ids, nb::handle upst
   return call.reply(result.array);
 }
 
+nb::object token_scores(nb::handle logits, nb::handle ids, nb::handle temperature, nb::handle where,
+                        nb::handle bitmask) {
+  Call call("token_scores");
+  const Scoring in(call, logits, ids, temperature, where, bitmask);
+  Output chances;
+  Output entropy;
+  Output logsumexp;
+  Output rank;
+  call.execute(
+      {&chances, &entropy, &logsumexp, &rank},
+      [&](const strida_context* context, strida_plan* plan) {
+        return strida_token_scores_query(&in.logits, &in.ids, &in.options, context, plan);
+      },
+      [&](const strida_context* context) {
+        return strida_token_scores(&in.logits, &in.ids, &chances.view, &entropy.view,
+                                   &logsumexp.view, &rank.view, &in.options, context);
+      });
+  if (call.is_deferred()) return call.reply({});
+  static NamedTuple named("TokenScores");
+  return named({chances.array, entropy.array, logsumexp.array, rank.array});
+}
+
+nb::object token_scores_gradient(nb::handle logits, nb::handle ids, nb::handle log_probs_upstream,
+                                 nb::handle entropy_upstream, nb::handle logsumexp_upstream,
+                                 nb::handle temperature, nb::handle where, nb::handle bitmask) {
+  Call call("token_scores_gradient");
+  const Scoring in(call, logits, ids, temperature, where, bitmask);
+  const strida_tensor* of_log_probs =
+      call.borrow_option(log_probs_upstream, "log_probs_upstream", "to_floats");
+  const strida_tensor* of_entropy =
+      call.borrow_option(entropy_upstream, "entropy_upstream", "to_floats");
+  const strida_tensor* of_logsumexp =
+      call.borrow_option(logsumexp_upstream, "logsumexp_upstream", "to_floats");
+  Output result;
+  call.execute(
+      {&result},
+      [&](const strida_context* context, strida_plan* plan) {
+        return strida_token_scores_gradient_query(&in.logits, &in.ids, of_log_probs, of_entropy,
+                                                  of_logsumexp, &in.options, context, plan);
+      },
+      [&](const strida_context* context) {
+        return strida_token_scores_gradient(&in.logits, &in.ids, of_log_probs, of_entropy,
+                                            of_logsumexp, &result.view, &in.options, context);
+      });
+  return call.reply(result.array);
+}
+
+nb::object kept_tokens(nb::handle logits, nb::handle temperature, nb::handle top_k,
+                       nb::handle top_p, nb::handle min_p, nb::handle order, nb::handle where,
+                       nb::handle bitmask, nb::handle out) {
+  Call call("kept_tokens");
+  const strida_tensor input = call.borrow(logits, Access::kRead, call.argument("logits"));
+  const strida_kept_tokens_options options{
+      sizeof options,
+      real_setting(call, temperature, "temperature", kTemperature),
+      count_setting(call, top_k, "top_k"),
+      real_setting(call, top_p, "top_p", kShare),
+      real_setting(call, min_p, "min_p", kShare),
+      call.borrow_option(where, "where", "to_mask"),
+      call.borrow_option(bitmask, "bitmask", "to_words"),
+      cut_order(call, order),
+      0};
+  Output result = call.output(out, call.argument("out"));
+  call.execute(
+      {&result},
+      [&](const strida_context* context, strida_plan* plan) {
+        return strida_kept_tokens_query(&input, &options, context, plan);
+      },
+      [&](const strida_context* context) {
+        return strida_kept_tokens(&input, &result.view, &options, context);
+      });
+  return call.reply(result.array);
+}
+
 nb::object sample(nb::handle logits, nb::handle temperature, nb::handle top_k, nb::handle top_p,
                   nb::handle min_p, nb::handle seed, nb::handle step, nb::handle uniform,
-                  nb::handle where, nb::handle bitmask, nb::handle out, nb::handle mode) {
+                  nb::handle where, nb::handle bitmask, nb::handle out, nb::handle mode,
+                  nb::handle order) {
   Call call("sample");
   const strida_tensor input = call.borrow(logits, Access::kRead, call.argument("logits"));
   const strida_sample_options options{
@@ -124,7 +242,7 @@ nb::object sample(nb::handle logits, nb::handle temperature, nb::handle top_k, n
       call.borrow_option(bitmask, "bitmask", "to_words"),
       mode.is_none() ? STRIDA_SAMPLE_RAISE
                      : to_choice(mode, {"raise", "skip"}, call.argument("mode")),
-      0};
+      cut_order(call, order)};
   std::array<Output, 2> results = call.output_pair(out, "(ids, log_probs)");
   Output& ids = results[0];
   Output& chances = results[1];
@@ -167,7 +285,15 @@ void add_tokens(nb::module_& module) {
   define(module, "log_probs_gradient", log_probs_gradient, "logits", "ids", "upstream",
          "temperature", "where", "bitmask");
   define(module, "sample", sample, "logits", "temperature", "top_k", "top_p", "min_p", "seed",
-         "step", "uniform", "where", "bitmask", "out", "mode");
+         "step", "uniform", "where", "bitmask", "out", "mode", "order");
+  define(module, "kept_tokens", kept_tokens, "logits", "temperature", "top_k", "top_p", "min_p",
+         "order", "where", "bitmask", "out");
+  define(module, "token_scores", token_scores, "logits", "ids", "temperature", "where", "bitmask");
+  define(module, "token_scores_gradient", token_scores_gradient, "logits", "ids",
+         "log_probs_upstream", "entropy_upstream", "logsumexp_upstream", "temperature", "where",
+         "bitmask");
+  define(module, "penalize", penalize, "logits", "history", "prompt_length", "repetition",
+         "frequency", "presence", "bias_ids", "bias_values", "out");
 }
 
 }  // namespace strida::python

@@ -6,6 +6,7 @@ written, and the group stays usable.
 """
 
 from strida.distributed._all_reduce import all_reduce
+from strida.distributed._token_scores import token_scores
 from strida.distributed._topk import topk
 
-__all__ = ["all_reduce", "topk"]
+__all__ = ["all_reduce", "token_scores", "topk"]

@@ -11,12 +11,15 @@ from strida.torch._clipping import (
     get_total_norm,
     replace_clipping,
 )
+from strida.torch._head_scores import HeadScores, head_scores
 from strida.torch._mixed_precision import GradScaler
 
 __all__ = [
     "GradScaler",
+    "HeadScores",
     "clip_grad_norm_",
     "clip_grads_with_norm_",
     "get_total_norm",
+    "head_scores",
     "replace_clipping",
 ]

@@ -90,6 +90,15 @@ def to_mode(value: Any) -> str:
     return value
 
 
+def expanded(tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    """One that does not broadcast stays as it is, for the kernel to refuse."""
+    pairs = [*zip(tensor.shape[::-1], shape[::-1], strict=False)]
+    if tensor.ndim > len(shape) or not all(own == whole or own == 1 for own, whole in pairs):
+        return tensor
+    is_whole = tensor.ndim == len(shape) and all(own == whole for own, whole in pairs)
+    return tensor if is_whole else tensor.expand(shape)
+
+
 def reduced_shape(shape: Sequence[int], axes: Sequence[int], keepdims: bool) -> list[int]:
     return [1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes]
 

@@ -19,6 +19,7 @@ from strida.torch import (
     _lists,
     _mesh,
     _pairs,
+    _penalties,
     _reductions,
     _selection,
     _statistics,
@@ -30,7 +31,7 @@ from strida.torch._conversions import call_by_name
 
 _FAMILIES = _reductions, _statistics, _groups, _pairs, _selection, _tokens, _windows
 _ROWS = {op: rows for family in _FAMILIES for op, rows in family.ROWS.items()}
-_CALLS = {**_selection.CALLS, **_mesh.CALLS, **_lists.CALLS}
+_CALLS = {**_selection.CALLS, **_mesh.CALLS, **_lists.CALLS, **_penalties.CALLS}
 _LEADERS = _lists.LEADERS
 _PLAIN = (Tensor, str, *NUMBERS)
 _StandIn = type("Tensor", (np.ndarray,), {})  # Errors give its name.

@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from strida import _core, _indices
-from strida._types import Comoments, Moments, Sample, TopK
+from strida._types import Comoments, Moments, Sample, TokenScores, TopK
 from strida.torch._arguments import (
     NESTINGS,
+    expanded,
     invalid,
     on_device,
     to_axes,
@@ -32,11 +33,13 @@ _RESULTS: dict[str, Function] = {
     "comoments": Comoments,
     "moments": Moments,
     "sample": Sample,
+    "token_scores": TokenScores,
     "topk": TopK,
 }
 _FLAGS = {"keepdims", "skipna", "largest", "sorted", "center"}
 # None leaves these out.
 _OPTIONAL = {"where", "weights", "bitmask", "lengths", "dtype", "index_dtype", "out", *SETTINGS}
+_OPTIONAL |= {"history", "bias_ids", "bias_values"}
 
 
 def _to_axis(value: Any, x: Tensor, op: str, name: str) -> Any:
@@ -73,15 +76,27 @@ def _read_by(reader: str) -> Function:
     return lambda value, x, op, name: on_device(value, x.device, f"{op}: {name}", reader)
 
 
+def _lists_read_by(reader: str) -> Function:
+    """For an argument that has a list for each row."""
+
+    def convert(value: Any, x: Tensor, op: str, name: str) -> Tensor:
+        lists = on_device(value, x.device, f"{op}: {name}", reader)
+        return expanded(lists, (*x.shape[:-1], lists.shape[-1])) if lists.ndim else lists
+
+    return convert
+
+
 # Each takes the argument, the first tensor, the function's name and the argument's.
 _CONVERSIONS: dict[str, Function] = {
     "dtype": lambda value, *_: to_dtype(value),
     "index_dtype": lambda value, *_: to_dtype(value),
     **dict.fromkeys(("ids", "labels", "lengths"), _read_by("to_integers")),
-    **dict.fromkeys(("method", "op"), _to_text),
+    **dict.fromkeys(("method", "op", "order"), _to_text),
     **dict.fromkeys(SETTINGS, to_setting),
     "axis": _to_axis,
-    "bitmask": _read_by("to_words"),
+    **dict.fromkeys(("history", "bias_ids"), _lists_read_by("to_integers")),
+    "bias_values": _read_by("to_floats"),
+    "bitmask": _lists_read_by("to_words"),
     "ddof": lambda value, *_: to_real(value, "ddof"),
     "k": _to_k,
     "min_count": lambda value, *_: None if value is None else to_k(value, 0),
@@ -123,6 +138,8 @@ def _by_name(op: str, arguments: tuple[Any, ...]) -> dict[str, Any]:
                 x = given["y"]
     if "weights" in given:
         given["weights"] = _along_axis(given["weights"], x, given["axis"])
+    if "bias_ids" in given and "bias_values" in given:
+        given["bias_values"] = expanded(given["bias_values"], given["bias_ids"].shape)
     if op in ("quantile", "group_quantile"):
         given["is_list"] = isinstance(given["q"], list)
         given["q"] = given["q"] if given["is_list"] else [given["q"]]

@@ -13,22 +13,22 @@ from torch import Tensor
 from strida.torch._operator import Call, Function, Operator, native, native_operator, result_types
 from strida.torch._settings import adapt_settings
 
-_SOFTMAX = "Tensor? temperature_tensor, float? temperature, Tensor? where, Tensor? bitmask"
-_TENSORS = "logits", "upstream", "temperature_tensor", "where", "bitmask", "ids"
+SOFTMAX = "Tensor? temperature_tensor, float? temperature, Tensor? where, Tensor? bitmask"
+KEPT = "logits", "upstream", "temperature_tensor", "where", "bitmask", "ids"
 # Reasoned: enough logits to fill a GPU, and a table of only 16 MB.
 _BLOCK_ELEMENTS = 1 << 22
 
 
-def _softmax(call: Call) -> tuple[Any, ...]:
+def softmax_of(call: Call) -> tuple[Any, ...]:
     return call.logits, call.temperature_tensor, call.temperature, call.where, call.bitmask
 
 
-def _columns(per_id: Tensor, call: Call) -> Tensor:
+def columns(per_id: Tensor, call: Call) -> Tensor:
     """With an axis for the ids of a row, if it has none."""
     return per_id if per_id.ndim == call.logits.ndim else per_id.unsqueeze(-1)
 
 
-def _over_temperature(numerator: Tensor, call: Call) -> Tensor:
+def over_temperature(numerator: Tensor, call: Call) -> Tensor:
     """`numerator` has the logits' rank."""
     if call.temperature_tensor is None:
         return numerator / float(1 if call.temperature is None else call.temperature)
@@ -36,7 +36,7 @@ def _over_temperature(numerator: Tensor, call: Call) -> Tensor:
     return numerator / divisor
 
 
-def _like_temperature(terms: Tensor, call: Call) -> Tensor | None:
+def like_temperature(terms: Tensor, call: Call) -> Tensor | None:
     """Adds up terms of the logits' rank, over all that share a temperature."""
     temperatures = call.temperature_tensor
     if temperatures is None:
@@ -44,11 +44,11 @@ def _like_temperature(terms: Tensor, call: Call) -> Tensor | None:
     return (terms.sum(-1) if temperatures.ndim else terms.sum()).to(temperatures)
 
 
-def _table(call: Call) -> tuple[Tensor, Tensor]:
+def tables(call: Call) -> tuple[Tensor, Tensor]:
     """All the probabilities, and their logarithms. Both are 0 for a token that is dropped."""
     logits = call.logits
     every = torch.arange(logits.shape[-1], device=logits.device).expand(logits.shape)
-    table = LOG_PROBS(*_softmax(call), every)
+    table = LOG_PROBS(*softmax_of(call), every)
     return table.exp(), torch.where(table == -math.inf, 0, table)
 
 
@@ -57,52 +57,59 @@ def _table(call: Call) -> tuple[Tensor, Tensor]:
 
 def _varies(call: Call) -> Tensor:
     """For each id, whether its log-probability depends on the temperature."""
-    ids = _columns(call.ids, call)
-    varies: Tensor = (ids.long() >= 0) & (LOG_PROBS(*_softmax(call), ids) != -math.inf)
+    ids = columns(call.ids, call)
+    varies: Tensor = (ids.long() >= 0) & (LOG_PROBS(*softmax_of(call), ids) != -math.inf)
     return varies
 
 
+def temperature_gradient(call: Call, grad: Tensor) -> Tensor | None:
+    """A log-probability changes with the temperature by -(its excess) / temperature."""
+    excess, varies = _EXCESS(*softmax_of(call), columns(call.ids, call)), _varies(call)
+    terms = over_temperature(-columns(grad, call) * torch.where(varies, excess, 0), call)
+    return like_temperature(torch.where(varies, terms, 0), call)
+
+
 def _backward(call: Call, grad: Tensor) -> list[Tensor | None]:
-    logits, *rest = _softmax(call)
+    logits, *rest = softmax_of(call)
     of_logits = _LOGITS_GRADIENT(logits, grad, *rest, call.ids) if call.needs[0] else None
-    if not call.needs[1]:
-        return [of_logits, None]
-    # A log-probability changes with the temperature by -(its excess) / temperature.
-    excess, varies = _EXCESS(logits, *rest, _columns(call.ids, call)), _varies(call)
-    terms = _over_temperature(-_columns(grad, call) * torch.where(varies, excess, 0), call)
-    return [of_logits, _like_temperature(torch.where(varies, terms, 0), call)]
+    return [of_logits, temperature_gradient(call, grad) if call.needs[1] else None]
 
 
 LOG_PROBS: Operator = native_operator(
-    f"log_probs(Tensor logits, {_SOFTMAX}, Tensor ids) -> Tensor",
+    f"log_probs(Tensor logits, {SOFTMAX}, Tensor ids) -> Tensor",
     "log_probs",
     lambda call: call.ids.shape,
     adapt_settings,
     backward=_backward,
-    keeps=_TENSORS,
+    keeps=KEPT,
 )
 
 
 # ---- The gradient by the logits: (upstream at the ids - softmax * its sum) / temperature ----
 
 
+def at_present_ids(table: Tensor, call: Call) -> Tensor:
+    """A table's entries at the ids, as columns, with 0 for a token that is absent."""
+    ids, flat = columns(call.ids, call).long(), table.new_zeros(()).expand(table.shape)
+    is_present = LOG_PROBS(flat, None, 1.0, call.where, call.bitmask, ids) > -math.inf
+    return torch.where(is_present, table.gather(-1, ids.clamp(min=0)), 0)
+
+
 def _gradient_backward(call: Call, grad: Tensor) -> list[Tensor | None]:
-    probabilities, logarithms = _table(call)
-    ids = _columns(call.ids, call).long()
-    weights = torch.where(ids < 0, 0, _columns(call.upstream, call))
+    probabilities, logarithms = tables(call)
+    ids = columns(call.ids, call).long()
+    weights = torch.where(ids < 0, 0, columns(call.upstream, call))
 
     grad = grad.to(call.upstream.dtype)
     mean = (probabilities * grad).sum(-1, keepdim=True)
-    flat = grad.new_zeros(()).expand(grad.shape)
-    is_present = LOG_PROBS(flat, None, 1.0, call.where, call.bitmask, ids) > -math.inf
-    at_ids = torch.where(is_present, grad.gather(-1, ids.clamp(min=0)), 0)
-    of_upstream = _over_temperature(torch.where(ids < 0, 0, at_ids - mean), call)
+    at_ids = at_present_ids(grad, call)
+    of_upstream = over_temperature(torch.where(ids < 0, 0, at_ids - mean), call)
     of_scaled = -weights.sum(-1, keepdim=True) * probabilities * (grad - mean)
-    of_logits = _over_temperature(_over_temperature(of_scaled, call), call)
+    of_logits = over_temperature(over_temperature(of_scaled, call), call)
     of_temperature = None
     if call.needs[2]:
-        terms = _over_temperature(weights * of_upstream, call), of_logits * logarithms
-        of_temperature = _like_temperature(-torch.cat(terms, -1), call)
+        terms = over_temperature(weights * of_upstream, call), of_logits * logarithms
+        of_temperature = like_temperature(-torch.cat(terms, -1), call)
     return [
         of_logits.to(call.logits.dtype),
         of_upstream.reshape(call.upstream.shape),
@@ -111,12 +118,12 @@ def _gradient_backward(call: Call, grad: Tensor) -> list[Tensor | None]:
 
 
 _LOGITS_GRADIENT: Operator = native_operator(
-    f"log_probs_backward(Tensor logits, Tensor upstream, {_SOFTMAX}, Tensor ids) -> Tensor",
+    f"log_probs_backward(Tensor logits, Tensor upstream, {SOFTMAX}, Tensor ids) -> Tensor",
     "log_probs_gradient",
     lambda call: call.logits.shape,
     adapt_settings,
     backward=_gradient_backward,
-    keeps=_TENSORS,
+    keeps=KEPT,
 )
 
 
@@ -155,21 +162,19 @@ def _define_in_blocks(
         return call.logits.new_empty(extents(call), dtype=dtype)
 
     kernel = lambda call: _in_blocks(function, call)  # noqa: E731
-    return Operator(schema, kernel, shape, backward=backward, keeps=_TENSORS)
+    return Operator(schema, kernel, shape, backward=backward, keeps=KEPT)
 
 
 def _entropy(call: Call) -> Tensor:
-    probabilities, logarithms = _table(call)
+    probabilities, logarithms = tables(call)
     return -(probabilities * logarithms).sum(-1)
 
 
 def _entropy_backward(call: Call, grad: Tensor) -> list[Any]:
-    probabilities, logarithms = _table(call)
+    probabilities, logarithms = tables(call)
     entropy = -(probabilities * logarithms).sum(-1, keepdim=True)
-    of_logits = _over_temperature(
-        -grad.unsqueeze(-1) * probabilities * (logarithms + entropy), call
-    )
-    return [of_logits.to(call.logits.dtype), _like_temperature(-of_logits * logarithms, call)]
+    of_logits = over_temperature(-grad.unsqueeze(-1) * probabilities * (logarithms + entropy), call)
+    return [of_logits.to(call.logits.dtype), like_temperature(-of_logits * logarithms, call)]
 
 
 def _excess(call: Call) -> Tensor:
@@ -179,12 +184,12 @@ def _excess(call: Call) -> Tensor:
     """
     if call.logits.shape[-1] == 0:
         return LOG_PROBS.kernel(call)  # type: ignore[no-any-return]
-    probabilities = _table(call)[0]
+    probabilities = tables(call)[0]
     halves = call.logits.to(probabilities.dtype) / 2  # so that no difference overflows
     best = torch.where(probabilities > 0, halves, -math.inf).amax(-1, keepdim=True)
     gaps = torch.where(halves == best, 0, halves - best)
     expected = (probabilities * torch.where(probabilities > 0, gaps, 0)).sum(-1, keepdim=True)
-    return 2 * _over_temperature(gaps.gather(-1, call.ids.long().clamp(min=0)) - expected, call)
+    return 2 * over_temperature(gaps.gather(-1, call.ids.long().clamp(min=0)) - expected, call)
 
 
 def _excess_backward(call: Call, grad: Tensor) -> list[Any]:
@@ -193,14 +198,14 @@ def _excess_backward(call: Call, grad: Tensor) -> list[Any]:
 
 
 _EXCESS = _define_in_blocks(
-    f"log_probs_excess(Tensor logits, {_SOFTMAX}, Tensor ids) -> Tensor",
+    f"log_probs_excess(Tensor logits, {SOFTMAX}, Tensor ids) -> Tensor",
     _excess,
     lambda call: call.ids.shape,
     _excess_backward,
 )
 # Stored programs call it.
 _define_in_blocks(
-    f"log_probs_entropy(Tensor logits, {_SOFTMAX}) -> Tensor",
+    f"log_probs_entropy(Tensor logits, {SOFTMAX}) -> Tensor",
     _entropy,
     lambda call: call.logits.shape[:-1],
     _entropy_backward,

@@ -1,4 +1,4 @@
-"""sample and log_probs in PyTorch."""
+"""sample and kept_tokens in PyTorch, and the table of the token operators."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ import torch
 from strida.torch._batches import Batch, batch_first, each_item
 from strida.torch._log_probs import LOG_PROBS
 from strida.torch._operator import Call, Operator, native_operator
-from strida.torch._settings import SETTINGS, adapt_settings
+from strida.torch._settings import adapt_settings, in_schema
+from strida.torch._token_scores import TOKEN_SCORES
 
 
 def _sample_vmap(call: Call, batch: Batch) -> Any:
@@ -27,22 +28,35 @@ def _sample_vmap(call: Call, batch: Batch) -> Any:
     return whole.run()
 
 
-def _define_sample(name: str, mode: str) -> Operator:
-    """It takes the tensors of the settings, then their numbers, then the two masks."""
+_CUTS = "temperature", "top_k", "top_p", "min_p"
+_MASKS = "Tensor? where, Tensor? bitmask"
+
+
+def _define_sample(name: str, more: str, **fixed: Any) -> Operator:
+    settings = in_schema(*_CUTS, "seed", "step", "uniform")
     return native_operator(
-        f"{name}(Tensor logits, "
-        + "".join(f"Tensor? {setting}_tensor, " for setting in SETTINGS)
-        + "".join(f"{kind}? {setting}, " for setting, kind in SETTINGS.items())
-        + "Tensor? where, Tensor? bitmask) -> (Tensor, Tensor)",
+        f"{name}(Tensor logits, {settings}, {_MASKS}{more}) -> (Tensor, Tensor)",
         "sample",
         lambda call: call.logits.shape[:-1],
         adapt_settings,
         vmap=_sample_vmap,
-        mode=mode,
+        **fixed,
     )
 
 
+_KEPT_TOKENS = native_operator(
+    f"kept_tokens(Tensor logits, {in_schema(*_CUTS)}, {_MASKS}, str order) -> Tensor",
+    "kept_tokens",
+    lambda call: (*call.logits.shape[:-1], (call.logits.shape[-1] + 31) // 32),
+    adapt_settings,
+)
+
 ROWS = {
-    "sample": (_define_sample("sample", "skip"), _define_sample("sample_or_raise", "raise")),
+    "sample": (
+        _define_sample("sample", "", mode="skip", order="transformers"),
+        _define_sample("draw", ", str mode, str order"),
+    ),
+    "kept_tokens": (_KEPT_TOKENS,),
     "log_probs": (LOG_PROBS,),
+    "token_scores": (TOKEN_SCORES,),
 }

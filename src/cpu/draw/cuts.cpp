@@ -46,6 +46,26 @@ CutFinder<Real>::CutFinder(LongRows<Real>& rows, bool is_used, Arena& arena) : r
 }
 
 template <class Real>
+Cut<Real> CutFinder<Real>::cut(const DrawSettings& settings, Real largest) {
+  softmax_ = Softmax<Real>::of(largest, settings.temperature_of_cuts());
+  is_listed_ = false;
+  const Cut<Real> likely{lowest_kept(softmax_, settings.min_p)};
+  Cut<Real> cut{kLowest<Real>};
+  if (settings.top_k < rows_.run().count) cut = best(settings.top_k);
+  if (settings.order == CutOrder::kVllm) cut = cut.shorter(likely);
+  if (settings.top_p < 1) cut = nucleus(settings.top_p, cut);
+  return cut.shorter(likely);
+}
+
+// A list may lack the later ties at its lowest logit, so the cut ends at the last one that it has.
+template <class Real>
+Cut<Real> CutFinder<Real>::in_row(const Cut<Real>& cut) const {
+  if (!is_listed_) return cut;
+  const int64_t last = index_in_row({std::min(cut.last_index, listed_.count - 1), cut.logit});
+  return {cut.logit, last};
+}
+
+template <class Real>
 Cut<Real> CutFinder<Real>::best(int64_t k) {
   return find({nullptr, static_cast<Mass>(k), static_cast<Mass>(rows_.run().count)});
 }
@@ -54,8 +74,7 @@ template <class Real>
 Cut<Real> CutFinder<Real>::nucleus(double top_p, const Cut<Real>& earlier) {
   const Mass left = rows_.weigh(tokens(), softmax_, earlier);
   const bool is_whole = is_listed_ || earlier.logit == kLowest<Real>;
-  return find({&softmax_, nucleus_mass(top_p, std::max<Mass>(left, 1)),
-               is_whole ? left : rows_.weigh(tokens(), softmax_)});
+  return find({&softmax_, nucleus_mass(top_p, std::max<Mass>(left, 1)), is_whole ? left : 0});
 }
 
 template <class Real>
@@ -64,7 +83,7 @@ int64_t CutFinder<Real>::index_in_row(PickedToken<Real> token) const {
   TokenRun<Real> up_to = listed_;
   up_to.count = token.index + 1;
   const int64_t nth = up_to.kernels->collect(up_to, {token.logit, token.logit}, nullptr, 0);
-  return rows_.run().kernels->find(rows_.run(), token.logit, nth);
+  return nth == 0 ? -1 : rows_.run().kernels->find(rows_.run(), token.logit, nth);
 }
 
 template <class Real>
@@ -136,8 +155,7 @@ LogitBand<Real> CutFinder<Real>::first_guess(const Goal& goal) {
   if (row.count >= kLeastSampledRow) return sampled_guess(goal, kBandSpreads[0]);
   if (goal.weights == nullptr) return {kLowest<Real>, softmax_.largest};
   // Tokens that weigh less than an even share of what top_p drops are all dropped.
-  const double share =
-      relative_total<Real>(goal.whole - goal.amount) / static_cast<double>(row.count);
+  const double share = relative_total<Real>(dropped_by(goal)) / static_cast<double>(row.count);
   return {lowest_kept(softmax_, std::min(share, 1.0)), softmax_.largest};
 }
 
@@ -166,7 +184,7 @@ LogitBand<Real> CutFinder<Real>::sampled_guess(const Goal& goal, double spread) 
 
   // What the sample should leave below the cut. No token there weighs more than one at the cut,
   // which bounds the variance.
-  const double left = std::max(mass_as_double(goal.whole - goal.amount) * share, 1.0);
+  const double left = std::max(mass_as_double(dropped_by(goal)) * share, 1.0);
   const RunEnd<Real> likely = end_leaving(left);
   const double unit = likely.is_found() ? mass_as_double(unit_at(goal, likely.logit)) : 1;
   const double margin = 1 + spread * std::sqrt(std::max(unit / left - 1 / size, 0.0));
@@ -181,6 +199,11 @@ LogitBand<Real> CutFinder<Real>::sampled_guess(const Goal& goal, double spread) 
     if (high.is_found()) band.high = high.logit;
   }
   return band;
+}
+
+template <class Real>
+Mass CutFinder<Real>::dropped_by(const Goal& goal) {
+  return (goal.whole != 0 ? goal.whole : rows_.weigh(rows_.run(), softmax_)) - goal.amount;
 }
 
 template <class Real>

@@ -54,7 +54,6 @@ LongRows<Real>::LongRows(const TokenPlan& plan, Arena& arena)
   bests_ = logits.length >= kLeastGrouped ? arena.take<Real>(groups + kGroupTokens) : nullptr;
   totals_ = arena.take<Mass>(std::max(ceil_div(groups, kBlockGroups), kMostSingleGroups));
   run_.present = present_;
-  run_.bests = bests_;
 }
 
 template <class Real>
@@ -118,9 +117,11 @@ Real LongRows<Real>::open(const TileRow& row) {
   run_.upcoming = has_next ? row.tile.axis.stride[TokenTensor::kLogits] : 0;
   if (present_ != nullptr) load_presence(row);
 
-  return over_parts(
+  const Real largest = over_parts(
       plan_, run_, [&](GroupRange range) { return run_.kernels->scan(run_, range, bests_); },
       [](Real a, Real b) { return is_nan(a) || a > b ? a : b; });
+  run_.bests = is_nan(largest) ? nullptr : bests_;  // a NaN may have hidden a group's best
+  return largest;
 }
 
 template <class Real>
@@ -133,6 +134,22 @@ Mass LongRows<Real>::weigh(const TokenRun<Real>& run, const Softmax<Real>& softm
     return run.kernels->weigh(run, range, softmax, cut, block, totals);
   };
   return over_parts(plan_, run, weigh_part, std::plus());
+}
+
+template <class Real>
+Totals LongRows<Real>::weigh_with_surprise(const Softmax<Real>& softmax) const {
+  const auto weigh_part = [&](GroupRange range) {
+    return run_.kernels->weigh_with_surprise(run_, range, softmax);
+  };
+  return over_parts(plan_, run_, weigh_part, std::plus());
+}
+
+template <class Real>
+int64_t LongRows<Real>::mark(const Cut<Real>& cut, uint64_t* words) const {
+  const auto mark_part = [&](GroupRange range) {
+    return run_.kernels->mark(run_, range, cut, words);
+  };
+  return over_parts(plan_, run_, mark_part, std::plus());
 }
 
 template <class Real>

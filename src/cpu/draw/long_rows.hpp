@@ -32,6 +32,12 @@ class LongRows {
   Mass weigh(const TokenRun<Real>& run, const Softmax<Real>& softmax,
              const Cut<Real>& cut = {-kLargestFinite<Real>});
 
+  // The same for the whole row, with its surprise.
+  Totals weigh_with_surprise(const Softmax<Real>& softmax) const;
+
+  // How many of the row's present tokens the cut keeps. Unless `words` is null, it gets their bits.
+  int64_t mark(const Cut<Real>& cut, uint64_t* words) const;
+
   // The token at `point`. The other arguments must be those of the latest `weigh`.
   PickedToken<Real> pick(const TokenRun<Real>& run, const Softmax<Real>& softmax,
                          const Cut<Real>& cut, Mass point) const;

@@ -84,10 +84,14 @@ inline void store_real(std::byte* to, DType dtype, Real value) {
 }
 
 template <class Real>
+inline Real load_real(const std::byte* from, DType dtype) {
+  return dtype == kRealType<Real> ? load<Real>(from) : static_cast<Real>(load_double(from, dtype));
+}
+
+template <class Real>
 inline Real logit_at(const Logits& logits, const TileRow& row, int64_t index) {
-  const std::byte* from = logits.data + row[TokenTensor::kLogits] + index * logits.stride;
-  return logits.dtype == kRealType<Real> ? load<Real>(from)
-                                         : static_cast<Real>(load_double(from, logits.dtype));
+  return load_real<Real>(logits.data + row[TokenTensor::kLogits] + index * logits.stride,
+                         logits.dtype);
 }
 
 }  // namespace strida::cpu

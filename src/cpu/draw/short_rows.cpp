@@ -18,8 +18,8 @@ void keep_if(bool is_present, Real& logit) {
 }  // namespace
 
 template <class Real>
-ShortRows<Real>::ShortRows(const TokenPlan& plan, Arena& arena)
-    : plan_(plan), kernels_(column_kernels<Real>()) {
+ShortRows<Real>::ShortRows(const TokenPlan& plan, Arena& arena, bool has_scores)
+    : plan_(plan), kernels_(column_kernels<Real>()), has_scores_(has_scores) {
   const int64_t width =
       plan.may_go_across ? round_up(plan.tile_rows, TokenColumns<Real>::kAlignedRows) : 0;
   columns_ = {arena.take<Real>(plan.logits.length, width), plan.logits.length, width};
@@ -28,6 +28,13 @@ ShortRows<Real>::ShortRows(const TokenPlan& plan, Arena& arena)
   }
   high_ = arena.take<Limb<Real>>(width);
   low_ = arena.take<Limb<Real>>(width);
+  if (!has_scores) return;
+  scores_ = {arena.take<Real>(plan.logits.length, width),
+             arena.take<Limb<Real>>(width),
+             arena.take<Limb<Real>>(width),
+             arena.take<Real>(width),
+             arena.take<Limb<Real>>(width),
+             arena.take<Real>(width)};
 }
 
 template <class Real>
@@ -68,13 +75,13 @@ void ShortRows<Real>::weigh(const TokenTile& tile, const Setting& temperature) {
   }
   std::fill(temperatures_ + distinct, temperatures_ + rows, Real{temperatures_[0]});
   std::fill(scales_ + distinct, scales_ + columns_.width, Real{scales_[0]});
-  kernels_.weigh(columns_, scales_, largest_, high_, low_);
+  kernels_.weigh(columns_, scales_, largest_, high_, low_, scores());
 }
 
 template <class Real>
 void ShortRows<Real>::write_gradient(const TokenTile& tile, std::byte* gradient, int64_t stride) {
-  std::fill(factors_ + tile.axis.extent, factors_ + columns_.width, 0);
-  kernels_.gradient(columns_, factors_);
+  for (int64_t row = tile.axis.extent; row < columns_.width; ++row) set_gradient(row, {});
+  kernels_.gradient(columns_, factors_, scores());
   convert_block({reinterpret_cast<const std::byte*>(columns_.values),
                  gradient + tile.start[TokenTensor::kGradient],
                  {tile.axis.extent, {kRealSize<Real>, tile.axis.stride[TokenTensor::kGradient]}},

@@ -10,6 +10,14 @@ inline constexpr int64_t kWorkPerToken = 8;
 inline constexpr int64_t kWorkPerRow = 400;
 inline constexpr int64_t kWorkPerId = 200;
 
+// A table of a row's ids has so many slots for each, while it fits the level-2 cache (the suite
+// "requests", penalize).
+inline constexpr int64_t kSlotsPerId = 8;
+inline constexpr int64_t kMostSparseSlots = 32 << 10;
+
+// Reasoned: the logits of so many ids fit the level-2 cache.
+inline constexpr int64_t kMostPrefetchedIds = 4096;
+
 // Reasoned: when threads share a row, this much of its work is left to one of them.
 inline constexpr int64_t kUnsharedWork = 160 << 10;
 

@@ -1,4 +1,4 @@
-// log_probs and its gradient: weigh each row, and then visit its ids.
+// log_probs, token_scores and their gradients: weigh each row, and then visit its ids.
 #include <utility>
 
 #include "cpu/copy/copy.hpp"
@@ -14,7 +14,7 @@ namespace {
 template <class Real>
 struct WeighedRow {
   Softmax<Real> softmax;
-  Mass total;
+  Totals totals;
 };
 
 // What the two workers below share.
@@ -22,7 +22,10 @@ template <class Real>
 class RowWeigher : protected TokenTensor {
  public:
   RowWeigher(const LogProbsProblem& problem, const TokenPlan& plan, Arena& arena)
-      : problem_(problem), plan_(plan), long_rows_(plan, arena), short_rows_(plan, arena) {}
+      : problem_(problem),
+        plan_(plan),
+        long_rows_(plan, arena),
+        short_rows_(plan, arena, problem.has_all_scores) {}
 
  protected:
   // A tile is staged when the first of its rows goes along.
@@ -34,8 +37,11 @@ class RowWeigher : protected TokenTensor {
   WeighedRow<Real> weigh_along(const TileRow& row) {
     stage(row.tile);
     const float temperature = rounded_temperature(problem_.temperature.real(row[kTemperature]));
-    const auto softmax = Softmax<Real>::of(long_rows_.open(row), temperature);
-    return {softmax, softmax.spoiled() ? 0 : long_rows_.weigh(long_rows_.run(), softmax)};
+    const auto softmax =
+        Softmax<Real>::for_scores(long_rows_.open(row), temperature, problem_.logits.has_bitmask);
+    if (softmax.spoiled()) return {softmax, {}};
+    if (problem_.needs_surprise()) return {softmax, long_rows_.weigh_with_surprise(softmax)};
+    return {softmax, {long_rows_.weigh(long_rows_.run(), softmax), 0}};
   }
 
   bool is_present(const TileRow& row, int64_t id) const {
@@ -63,11 +69,12 @@ class LogProbWriter : RowWeigher<Real> {
   void serve(const TokenTile& tile) {
     this->start_tile();
     const bool goes_across = short_rows_.suits(tile);
+    if (problem_.has_all_scores) return write_all_scores(tile, goes_across);
     if (goes_across) short_rows_.weigh(tile, problem_.temperature);
     for (int64_t number = 0; number < tile.axis.extent; ++number) {
       const TileRow row{tile, number};
       if (goes_across && short_rows_.serves(number)) {
-        write(row, {short_rows_.softmax(number), short_rows_.total(number)});
+        write(row, {short_rows_.softmax(number), short_rows_.totals(number)});
       } else {
         write(row, is_all_padding(row) ? WeighedRow<Real>{} : this->weigh_along(row));
       }
@@ -76,19 +83,54 @@ class LogProbWriter : RowWeigher<Real> {
 
  private:
   bool is_all_padding(const TileRow& row) const {
-    for (int64_t place = 0; place < problem_.id_count; ++place) {
+    for (int64_t place = 0; place < problem_.ids.count; ++place) {
       if (token_id(problem_, row, place) >= 0) return false;
     }
     return true;
   }
 
+  void write_all_scores(const TokenTile& tile, bool goes_across) {
+    Real bars[tuning::draw::kMostTileRows];  // the ids' logits
+    for (int64_t number = 0; number < tile.axis.extent; ++number) {
+      const int64_t id = token_id(problem_, {tile, number}, 0);
+      bars[number] = id < 0 ? 0 : logit_at<Real>(problem_.logits, {tile, number}, id);
+      if (goes_across) short_rows_.set_bar(number, bars[number]);
+    }
+    if (goes_across) short_rows_.weigh(tile, problem_.temperature);
+    for (int64_t number = 0; number < tile.axis.extent; ++number) {
+      const TileRow row{tile, number};
+      if (is_all_padding(row)) {
+        write(row, {});
+        write_others(row, 0, 0, 0);
+        continue;
+      }
+      const bool is_done =
+          goes_across && short_rows_.serves(number) && bars[number] > -kInfinite<Real>;
+      const WeighedRow<Real> weighed =
+          is_done ? WeighedRow<Real>{short_rows_.softmax(number), short_rows_.totals(number)}
+                  : this->weigh_along(row);
+      write(row, weighed);
+      write_others(
+          row, weighed.softmax.entropy(weighed.totals),
+          weighed.softmax.logsumexp(weighed.totals.weight),
+          is_done ? short_rows_.rank(number) : this->long_rows_.mark({bars[number]}, nullptr));
+    }
+  }
+
+  void write_others(const TileRow& row, Real entropy, Real logsumexp, int64_t rank) const {
+    store_real(problem_.entropy + row[Base::kEntropy], kRealType<Real>, entropy);
+    store_real(problem_.logsumexp + row[Base::kLogsumexp], kRealType<Real>, logsumexp);
+    store(problem_.rank + row[Base::kRank], rank);
+  }
+
   void write(const TileRow& row, const WeighedRow<Real>& weighed) const {
     std::byte* out = problem_.log_probs + row[Base::kLogProbs];
-    for (int64_t place = 0; place < problem_.id_count; ++place) {
+    for (int64_t place = 0; place < problem_.ids.count; ++place) {
       const int64_t id = token_id(problem_, row, place);
       Real value = id < 0 ? 0 : -kInfinite<Real>;
       if (id >= 0 && this->is_present(row, id)) {
-        value = weighed.softmax.log_prob(logit_at<Real>(problem_.logits, row, id), weighed.total);
+        value = weighed.softmax.log_prob(logit_at<Real>(problem_.logits, row, id),
+                                         weighed.totals.weight);
       }
       store_real(out + place * problem_.log_prob_stride, kRealType<Real>, value);
     }
@@ -122,7 +164,7 @@ class GradientWriter : RowWeigher<Real> {
             problem_.logits.dtype};
   }
 
-  void write_named(const TileRow& row, const Gradient& gradient, TokenLine line) const {
+  void write_named(const TileRow& row, const Gradient& gradient, TokenLine line) {
     sums_.for_tokens(row, [&](int64_t id, double sum) {
       if (!this->is_present(row, id)) return;
       store_real(line.first + id * line.stride, line.dtype,
@@ -131,12 +173,12 @@ class GradientWriter : RowWeigher<Real> {
   }
 
   void write_along(const TileRow& row, TokenLine line) {
-    const std::optional<double> sum = sums_.of_row(row);
-    if (!sum) {
+    const std::optional<Upstream> upstream = sums_.of_row(row);
+    if (!upstream) {
       return fill_elements(line.first, {problem_.logits.length, {line.stride}}, 0, line.dtype);
     }
-    const auto [softmax, total] = this->weigh_along(row);
-    const Gradient gradient = Gradient::of(softmax, total, *sum);
+    const auto [softmax, totals] = this->weigh_along(row);
+    const Gradient gradient = Gradient::of(softmax, totals, *upstream);
     long_rows_.write_gradient(gradient, line);
     write_named(row, gradient, line);
   }
@@ -161,19 +203,20 @@ class GradientWriter : RowWeigher<Real> {
     short_rows_.weigh(tile, problem_.temperature);
     Gradient gradients[tuning::draw::kMostTileRows];
     // Any other row goes along, which keeps its absent tokens at 0.
-    const auto is_finite = [&](int64_t row) {
-      return magnitude_of(gradients[row].factor) < kInfinite<Real>;
+    const auto is_done = [&](int64_t row) {
+      return short_rows_.serves(row) && gradients[row].is_finite();
     };
     for (int64_t row = 0; row < tile.axis.extent; ++row) {
-      const double sum =
-          short_rows_.serves(row) ? sums_.of_row({tile, row}).value_or(0) : kNotANumber<double>;
-      gradients[row] = Gradient::of(short_rows_.softmax(row), short_rows_.total(row), sum);
-      short_rows_.set_factor(row, is_finite(row) ? gradients[row].factor : 0);
+      if (short_rows_.serves(row)) {
+        gradients[row] = Gradient::of(short_rows_.softmax(row), short_rows_.totals(row),
+                                      sums_.of_row({tile, row}).value_or(Upstream{}));
+      }
+      short_rows_.set_gradient(row, is_done(row) ? gradients[row] : Gradient{});
     }
     short_rows_.write_gradient(tile, problem_.gradient, problem_.gradient_stride);
     for (int64_t number = 0; number < tile.axis.extent; ++number) {
       const TileRow row{tile, number};
-      if (short_rows_.serves(number) && is_finite(number)) {
+      if (is_done(number)) {
         write_named(row, gradients[number], out(row));
       } else {
         write_along(row, out(row));
@@ -188,8 +231,8 @@ template <class Worker>
 void serve_rows(const LogProbsProblem& problem, Team& team) {
   TokenEngine<Worker, LogProbsProblem> engine(problem, team);
   if (!team.reserve(engine)) return;
-  check_token_ids(problem);
-  if ((problem.is_gradient ? problem.logits.length : problem.id_count) > 0) engine.run();
+  check_token_ids(problem.ids, TokenTensor::kIds, problem.rows, problem.logits.length);
+  if ((problem.is_gradient ? problem.logits.length : problem.ids.count) > 0) engine.run();
 }
 
 template <class Real>
@@ -202,7 +245,7 @@ void serve_either(const LogProbsProblem& problem, Team& team) {
 
 void log_probs(const LogProbsProblem& problem, Call& call) {
   if (problem.rows.count() == 0) return;
-  const double ids = static_cast<double>(problem.rows.count() * problem.id_count);
+  const double ids = static_cast<double>(problem.rows.count() * problem.ids.count);
   Team team(call, TokenPlan::work(problem.logits, problem.rows) + ids * tuning::draw::kWorkPerId);
   (problem.logits.dtype == DType::kFloat64 ? serve_either<double> : serve_either<float>)(problem,
                                                                                          team);

@@ -23,6 +23,7 @@ void quantile(const QuantileProblem& problem, Call& call);
 void group_quantile(const GroupQuantileProblem& problem, Call& call);
 void log_probs(const LogProbsProblem& problem, Call& call);
 void sample(const SampleProblem& problem, Call& call);
+void penalize(const PenalizeProblem& problem, Call& call);
 void mesh(const MeshProblem& problem, Call& call);
 void check_non_finite(const NonFiniteProblem& problem, Call& call);
 void global_norm(const NormProblem& problem, Call& call);

@@ -1,7 +1,9 @@
-// sample: find each row's largest logit, cut it, weigh what is kept, and pick.
+// sample: find each row's largest logit, cut it, weigh what is kept, and pick. kept_tokens marks
+// the tokens after the cut instead.
 #include <atomic>
 #include <utility>
 
+#include "cpu/copy/copy.hpp"
 #include "cpu/draw/cuts.hpp"
 #include "cpu/draw/short_rows.hpp"
 #include "cpu/draw/tuning.hpp"
@@ -32,12 +34,17 @@ class Sampler : TokenTensor {
         problem_(task.problem),
         long_rows_(plan, arena),
         short_rows_(plan, arena),
-        cuts_(long_rows_, problem_.settings.top_k.given || problem_.settings.top_p.given, arena) {}
+        cuts_(long_rows_, problem_.settings.top_k.given || problem_.settings.top_p.given, arena),
+        kept_(arena.take<uint64_t>(problem_.gives_kept ? long_rows_.run().groups() : 0)) {}
 
   void serve(const TokenTile& tile) {
-    if (short_rows_.suits(tile) && is_uncut(settings_of({tile, 0}))) return draw_across(tile);
+    if (!problem_.gives_kept && short_rows_.suits(tile) && is_uncut(settings_of({tile, 0}))) {
+      return draw_across(tile);
+    }
     long_rows_.stage(tile);
-    for (int64_t row = 0; row < tile.axis.extent; ++row) draw_along({tile, row});
+    for (int64_t row = 0; row < tile.axis.extent; ++row) {
+      problem_.gives_kept ? write_kept({tile, row}) : draw_along({tile, row});
+    }
   }
 
  private:
@@ -75,18 +82,31 @@ class Sampler : TokenTensor {
     if (settings.greedy()) return write(row, all.kernels->find(all, largest, 1), 0);
 
     const auto softmax = Softmax<Real>::of(largest, settings.temperature);
-    cuts_.start(softmax);
-    Cut<Real> cut{-kLargestFinite<Real>};
-    if (settings.top_k < all.count) cut = cuts_.best(settings.top_k);
-    if (settings.top_p < 1) cut = cuts_.nucleus(settings.top_p, cut);
-    cut = cut.shorter({lowest_kept(softmax, settings.min_p)});
-
+    const Cut<Real> cut = cuts_.cut(settings, largest);
     const Mass total = long_rows_.weigh(cuts_.tokens(), softmax, cut);
     // Only if another thread has changed the row.
     if (total == 0) return refuse(row);
     const PickedToken<Real> token =
         long_rows_.pick(cuts_.tokens(), softmax, cut, draw_point(settings.uniform, total));
     write(row, cuts_.index_in_row(token), softmax.log_prob(token.logit, total));
+  }
+
+  Cut<Real> cut_in_row(const TileRow& row) {
+    const DrawSettings settings = settings_of(row);
+    const Real largest = long_rows_.open(row);
+    if (!settings.valid() || !(largest > -kInfinite<Real>)) return Cut<Real>::of_none();
+    const TokenRun<Real>& all = long_rows_.run();
+    if (settings.greedy()) return {largest, all.kernels->find(all, largest, 1)};
+    return cuts_.in_row(cuts_.cut(settings, largest));
+  }
+
+  void write_kept(const TileRow& row) {
+    long_rows_.mark(cut_in_row(row), kept_);
+    copy_block({reinterpret_cast<const std::byte*>(kept_),
+                problem_.kept + row[kKept],
+                {1, {}},
+                {ceil_div(problem_.logits.length, 32), {4, problem_.kept_stride}}},
+               DType::kInt32);
   }
 
   void draw_across(const TokenTile& tile) {
@@ -117,6 +137,7 @@ class Sampler : TokenTensor {
   LongRows<Real> long_rows_;
   ShortRows<Real> short_rows_;
   CutFinder<Real> cuts_;
+  uint64_t* kept_;
 };
 
 template <class Real>
@@ -131,7 +152,7 @@ void sample_rows(const SampleProblem& problem, Team& team) {
 }  // namespace
 
 void sample(const SampleProblem& problem, Call& call) {
-  if (problem.rows.count() == 0) return;
+  if (problem.rows.count() == 0 || (problem.gives_kept && problem.logits.length == 0)) return;
   Team team(call, TokenPlan::work(problem.logits, problem.rows));
   (problem.logits.dtype == DType::kFloat64 ? sample_rows<double> : sample_rows<float>)(problem,
                                                                                        team);

@@ -1,13 +1,13 @@
-// sample with a block for each row or part: the plan, the kernel and its launches. row_draw.cuh has
-// the method, which the kernel chooses for each row, since only it can read the settings.
+// sample and kept_tokens, with a block for each row or part: the plan, the kernel and its launches.
+// row_draw.cuh has the method, which the kernel chooses for each row, since only it can read the
+// settings.
 #include "cuda/draw/draw.hpp"
 
 #include <utility>
 
+#include "cuda/draw/draws.cuh"
 #include "cuda/draw/row_draw.cuh"
 #include "cuda/draw/split.cuh"
-#include "cuda/runtime/fault.cuh"
-#include "cuda/runtime/indexer.cuh"
 #include "cuda/runtime/launch.cuh"
 
 namespace strida::cuda::drawing {
@@ -75,15 +75,10 @@ void DrawPlan::lay_out(const Logits& logits, int64_t room) {
 }
 
 template <class Real>
-struct DrawInBlocks : TokenTensor {
+struct DrawInBlocks {
   static constexpr int kThreads = kMostThreads<Real>;
 
-  Logits logits;
-  SampleSettings settings;
-  Indexer<TokenTensor::kCount> rows;
-  std::byte* ids;
-  std::byte* log_probs;
-  FaultRecord* record;
+  Draws draws;
   std::byte* scratch;  // null if the notes are in shared memory
   DrawPlan plan;
   Split split;  // of this launch
@@ -144,15 +139,15 @@ struct DrawInBlocks : TokenTensor {
     const Part part = split.part(place);
     change_shared([&] {
       state().next_place = place + block_count();
-      state().offsets = rows(part.row);
+      state().offsets = draws.rows(part.row);
       state().notes = notes_of(part);
-      state().tiles = part.of(Tokens<Real>(logits, state().offsets).tiles());
+      state().tiles = part.of(Tokens<Real>(draws.logits, state().offsets).tiles());
     });
-    const Tokens<Real> row(logits, state().offsets);
+    const Tokens<Real> row(draws.logits, state().offsets);
     const Notes<Real> notes(state().notes, plan.layout);
     const RowDraw<Real> draw(row, notes, plan.limits);
     if (stages != kPeaks && thread_id() == 0) {
-      state().settings = settings.of_row(state().offsets, logits.length);
+      state().settings = draws.settings.of_row(state().offsets, row.length());
     }
     const Rank<Real> best = rank_of_largest(row, notes, part);
     if (stages == kPeaks) {
@@ -160,16 +155,18 @@ struct DrawInBlocks : TokenTensor {
       for_each_in(part.of(all_bins().end), [&](int64_t bin) { notes.counts()[bin] = 0; });
       return;
     }
-    draw.choose_method(logit_of<Real>(best));
+    draw.choose_method(logit_of<Real>(best), draws.gives_kept);
     int64_t id = -1;
     if (draw.has_window()) id = token_of(draw, notes);
-    if (does(kDraw) && state().method == Method::kGreedy) id = draw.best();
-    if (!does(kDraw) || thread_id() != 0) return;
-    store(ids + state().offsets[kIds], id);
-    store_log_prob(log_probs + state().offsets[kLogProbs], draw.log_prob_of(id));
-    if (id >= 0 || record == nullptr) return;
-    record_bad_row(record, settings.blame(state().offsets[kRowNumber], state().settings,
-                                          is_nan(state().softmax.largest)));
+    if (!does(kDraw)) return;
+    if (state().method == Method::kGreedy) id = draw.best();
+    if (draws.gives_kept) {
+      return draw.for_kept_words(
+          id, [&](int64_t word, uint32_t bits) { draws.write_word(state().offsets, word, bits); });
+    }
+    if (thread_id() != 0) return;
+    draws.write(state().offsets, id, draw.log_prob_of(id), state().settings,
+                is_nan(state().softmax.largest));
   }
 
   STRIDA_DEVICE void operator()() const {
@@ -189,6 +186,7 @@ struct Foresight {
     needs_only_peaks = is_greedy || (knows_k && k > 0 && k <= limits.most_k_by_peaks);
     may_count = !knows_k || (k > 0 && k < problem.logits.length) || all.top_p.data != nullptr ||
                 all.top_p.real(0) < 1;
+    if (problem.gives_kept && !may_count) needs_only_peaks = true;
   }
 
   bool needs_only_peaks;
@@ -216,17 +214,8 @@ void draw_in_blocks(const Queue& queue, const SampleProblem& problem, std::byte*
     const bool shares_slots = stages == kAllStages && !has_shared_notes;
     with_real(problem.logits.dtype, [&]<class Real>(Real) {
       launch(queue,
-             DrawInBlocks<Real>{{},
-                                problem.logits,
-                                problem.settings,
-                                Indexer<TokenTensor::kCount>(problem.rows),
-                                problem.ids,
-                                problem.log_probs,
-                                record,
-                                has_shared_notes ? nullptr : scratch,
-                                plan,
-                                split,
-                                stages},
+             DrawInBlocks<Real>{Draws(problem, record), has_shared_notes ? nullptr : scratch, plan,
+                                split, stages},
              shares_slots ? plan.slots : split.blocks(),
              plan.fixed_bytes + (has_shared_notes ? plan.layout.end : 0));
     });

@@ -19,9 +19,14 @@ std::byte* slice_for_draw(const SampleProblem& problem, const Limits& limits, Ar
 void draw_in_blocks(const Queue& queue, const SampleProblem& problem, std::byte* scratch,
                     FaultRecord* record);
 
-// Log-probabilities, or their gradient.
+// Scores, or their gradient.
 std::byte* slice_for_scores(const LogProbsProblem& problem, const Limits& limits, Arena& arena);
 void score_in_blocks(const Queue& queue, const LogProbsProblem& problem, std::byte* scratch,
+                     FaultRecord* record);
+
+// Edits the tokens that the rows name. What `out` needs of the other logits is already queued.
+std::byte* slice_for_penalties(const PenalizeProblem& problem, const Limits& limits, Arena& arena);
+void apply_penalties(const Queue& queue, const PenalizeProblem& problem, std::byte* scratch,
                      FaultRecord* record);
 
 }  // namespace strida::cuda::drawing

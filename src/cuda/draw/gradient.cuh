@@ -7,8 +7,8 @@
 
 namespace strida::cuda::drawing {
 
-// All the threads call each public function.
-template <class Real>
+// All the threads call each public function. Without kAllScores, a gradient has no slope.
+template <class Real, bool kAllScores>
 class GradientWriter {
  public:
   STRIDA_DEVICE GradientWriter(const Scores& scores, const TokenOffsets& offsets, Range tiles)
@@ -16,8 +16,7 @@ class GradientWriter {
 
   // Without `rule`, all the ids are padding, and the row is not read.
   STRIDA_DEVICE void write_others(const SoftmaxGradient<Real>* rule) const {
-    const bool is_plain =
-        rule == nullptr || (rule->row.plain() && magnitude_of(rule->factor) < kInfinite<Real>);
+    const bool is_plain = rule == nullptr || (rule->row.plain() && rule->is_finite());
     if (is_plain && size_of(row_.type()) > 1) {
       return with_tiles(row_, [&](const auto& row) { write_tiles(row, rule); });
     }
@@ -46,7 +45,7 @@ class GradientWriter {
     sync_block();
     for_each_own_id([&](int64_t place, int64_t id) {
       const bool may_repeat = table_bits == 0 || (word_of(id)[words] & bit_of(id)) != 0;
-      const Range others = may_repeat ? Range{0, scores_.id_count} : Range{place, place + 1};
+      const Range others = may_repeat ? Range{0, scores_.ids.count} : Range{place, place + 1};
       double sum = 0;
       STRIDA_NO_UNROLL
       for (int64_t other = others.begin; other < others.end; ++other) {
@@ -63,7 +62,7 @@ class GradientWriter {
   template <class Visit>
   STRIDA_DEVICE void for_each_own_id(Visit visit) const {
     const Range own = row_.positions(tiles_);
-    for_each_in({0, scores_.id_count}, [&](int64_t place) {
+    for_each_in({0, scores_.ids.count}, [&](int64_t place) {
       const int64_t id = scores_.id(offsets_, place);
       if (id >= own.begin && id < own.end) visit(place, id);
     });
@@ -114,13 +113,17 @@ class GradientWriter {
     if (rule == nullptr) return for_each_tile(tiles_, [&](int64_t tile) { write(tile, {}); });
     const PlainWeights<Real> weights(rule->row);
     const Real factor = rule->factor;
+    const Real slope = rule->slope;
+    const auto of_other = [&](Real logit) {
+      const Real taken = weights.relative(logit) * factor;
+      return 0 - (kAllScores ? taken - weights.relative_surprise(logit) * slope : taken);
+    };
     for_each_tile(tiles_, [&](int64_t tile) {
       const auto packs = row(tile);
       write(tile, make_pack<kTileSlices>([&](int slice) {
               const auto logits = row.values(packs[slice]);
-              return rounded(row, make_pack<Row::kPerPack>([&](int i) {
-                               return 0 - weights.relative(logits[i]) * factor;
-                             }));
+              return rounded(row,
+                             make_pack<Row::kPerPack>([&](int i) { return of_other(logits[i]); }));
             }));
     });
   }

@@ -23,8 +23,9 @@ class PlainWeights {
   // The power of two that is the token's relative weight.
   STRIDA_DEVICE Real power(Real logit) const { return (logit - largest_) * scale_; }
   STRIDA_DEVICE Real relative(Real logit) const { return two_to_the(power(logit)); }
-  STRIDA_DEVICE uint64_t operator()(Real logit) const {
-    return static_cast<uint64_t>(std::llrint(relative(logit) * Real{kBestWeight<Real>}));
+  STRIDA_DEVICE uint64_t operator()(Real logit) const { return whole_weight(relative(logit)); }
+  STRIDA_DEVICE Real relative_surprise(Real logit) const {
+    return relative(logit) * halvings(power(logit));
   }
 
  private:

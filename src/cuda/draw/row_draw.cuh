@@ -5,7 +5,10 @@
 //      counted, since k tokens reach the k-th best peak.
 //   3. List the window's tokens, and weigh each tile above it.
 //   4. Find the exact cuts among the listed tokens, and draw. If a cut lies outside the window,
-//      stage 3 is repeated with another.
+//      stage 3 is repeated with another. So it is if the draw has another temperature than the
+//      cuts.
+//
+// kept_tokens stops once the cuts are known.
 #pragma once
 
 #include "cuda/draw/bins.cuh"
@@ -22,13 +25,21 @@ struct DrawLimits {
   int most_k_by_peaks;
 };
 
-enum class Method : uint8_t { kRefuse, kGreedy, kListAll, kCountPeaks, kCountTokens, kWeighAll };
+enum class Method : uint8_t {
+  kRefuse,
+  kGreedy,
+  kKnown,
+  kListAll,
+  kCountPeaks,
+  kCountTokens,
+  kWeighAll
+};
 
 // What stage 4 settles, in this order.
 enum class Goal : uint8_t { kTopK, kTopP, kToken };
 
 // What it does next.
-enum class Action : uint8_t { kSweep, kMeasure, kSearch, kDrawByTiles };
+enum class Action : uint8_t { kSweep, kMeasure, kSearch, kDrawByTiles, kStop };
 
 // In shared memory, where it costs no registers. The bins follow it.
 template <class Real>
@@ -45,7 +56,8 @@ struct DrawState {
   Goal goal;
   Action action;
   bool has_nucleus_guess;
-  Real weightless;  // the tokens below this weigh 0
+  bool only_cuts;
+  Real weightless;  // the tokens below this matter to no cut and to no draw
   Real least_kept;  // and those below this are dropped, by that or by min_p
   Real floor;       // no window goes lower
   Window<Real> window;
@@ -70,28 +82,33 @@ class RowDraw {
   STRIDA_DEVICE static uint32_t* counts() { return shared_memory<uint32_t>(sizeof(State)); }
 
   // The first thread has put the settings in the state.
-  STRIDA_DEVICE void choose_method(Real largest) const {
+  STRIDA_DEVICE void choose_method(Real largest, bool only_cuts) const {
     change_shared([&] {
       State& s = state();
       s.method = s.settings.greedy() ? Method::kGreedy : Method::kListAll;
       if (!s.settings.valid() || !(largest > -kInfinite<Real>)) s.method = Method::kRefuse;
-      s.softmax = Softmax<Real>::of(largest, s.settings.temperature);
+      s.softmax = Softmax<Real>::of(largest, s.settings.temperature_of_cuts());
       if (s.method != Method::kListAll) return;
-      s.goal = s.settings.top_k < row_.length() ? Goal::kTopK : after_top_k();
-      s.method = method_for_draw(s);
+      s.only_cuts = only_cuts;
       constexpr double kWeightlessDepth = (kWeightBits<Real> + 2) * 0.7;  // log(2), rounded up
-      const double weightless = largest - s.softmax.temperature * kWeightlessDepth;
+      const double hottest = std::max<double>(s.softmax.temperature, s.settings.temperature);
+      const double weightless =
+          only_cuts ? -kInfinite<double> : largest - hottest * kWeightlessDepth;
       s.weightless = static_cast<Real>(larger<double>(weightless, -kLargestFinite<Real>));
       s.least_kept = std::max(s.weightless, lowest_kept(s.softmax, s.settings.min_p));
+      if (s.settings.order == CutOrder::kVllm) s.weightless = s.least_kept;
       s.cut = {s.weightless};
       s.pool = 0;
+      aim_at(s.settings.top_k < row_.length() ? Goal::kTopK : after_top_k());
+      if (s.goal == Goal::kToken) s.softmax = Softmax<Real>::of(largest, s.settings.temperature);
+      s.method = method_for_draw(s);
     });
   }
 
   STRIDA_DEVICE bool counts_in_bins() const {
     return state().method == Method::kCountPeaks || state().method == Method::kCountTokens;
   }
-  STRIDA_DEVICE bool has_window() const { return state().method > Method::kGreedy; }
+  STRIDA_DEVICE bool has_window() const { return state().method > Method::kKnown; }
 
   // Ends with a barrier.
   STRIDA_DEVICE void count() const {
@@ -156,7 +173,8 @@ class RowDraw {
   }
 
   // After a sweep of the whole row, returns the token. Or it returns -1, and the row needs a sweep
-  // with a new window. That happens at most twice, since a window that has everything always does.
+  // with a new window. That happens at most twice for the cuts, since a window that has everything
+  // always does, and once for the draw. If only the cuts are wanted, it returns 0 for a token.
   STRIDA_DEVICE int64_t settle() const {
     State& s = state();
     Mass above = 0;
@@ -181,6 +199,7 @@ class RowDraw {
       const Mass inside = knows_count ? listed : candidates().sum();
       change_shared([&] { s.action = next_action(inside); });
       if (s.action == Action::kSweep) return -1;
+      if (s.action == Action::kStop) return 0;
       if (s.action == Action::kDrawByTiles) return draw_by_tiles();
       if (s.action == Action::kMeasure) continue;
       const Cut<Real> found = candidates().find(s.point, room());
@@ -200,6 +219,32 @@ class RowDraw {
                        [&](int64_t at) { return row_[at] == largest; });
   }
 
+  // Calls visit(word, its bits) for this thread's share of the mask of the kept tokens. `best` is a
+  // greedy row's token.
+  template <class Visit>
+  STRIDA_DEVICE void for_kept_words(int64_t best, Visit visit) const {
+    const State& s = state();
+    Cut<Real> cut = Cut<Real>::of_none();
+    if (s.method != Method::kRefuse) {
+      cut = s.method == Method::kGreedy ? Cut<Real>{s.softmax.largest, best} : s.cut;
+    }
+    for_each_in({0, (row_.length() + 31) >> 5}, [&](int64_t word) {
+      const int64_t first = word * 32;
+      const auto count = static_cast<int>(smaller(row_.length() - first, 32));
+      const auto reaches = [&](int64_t at) {
+        return notes_.peaks()[row_.slice_of(at)] >= cut.logit;
+      };
+      uint32_t bits = 0;
+      if (reaches(first) || reaches(first + count - 1)) {
+        STRIDA_NO_UNROLL
+        for (int bit = 0; bit < count; ++bit) {
+          if (cut.keeps(row_[first + bit], first + bit)) bits |= 1U << bit;
+        }
+      }
+      visit(word, bits);
+    });
+  }
+
   // Any one thread may call this.
   STRIDA_DEVICE Real log_prob_of(int64_t id) const {
     if (!has_window()) return id < 0 ? kNotANumber<Real> : 0;
@@ -208,8 +253,12 @@ class RowDraw {
 
  private:
   STRIDA_DEVICE Method method_for_draw(const State& s) const {
+    if (s.goal == Goal::kToken && s.only_cuts) return Method::kKnown;
     if (!s.softmax.plain()) return Method::kListAll;
     if (s.goal == Goal::kToken) return Method::kWeighAll;
+    // Only a list can leave out of the pool what min_p drops.
+    const bool drops_first = s.settings.order == CutOrder::kVllm && s.settings.min_p > 0;
+    if (s.goal == Goal::kTopP && drops_first) return Method::kListAll;
     if (row_.length() <= limits_.most_listed_length) return Method::kListAll;
     return s.goal == Goal::kTopK && s.settings.top_k <= limits_.most_k_by_peaks
                ? Method::kCountPeaks
@@ -247,10 +296,22 @@ class RowDraw {
     aim_at(state().goal == Goal::kTopK ? after_top_k() : Goal::kToken);
   }
 
+  // From that of the cuts to that of the draw. What lay above the window has to be weighed again.
+  STRIDA_DEVICE Action change_temperature() const {
+    State& s = state();
+    s.softmax = Softmax<Real>::of(s.softmax.largest, s.settings.temperature);
+    if (s.window.is_open_above()) return Action::kMeasure;
+    s.window = {s.cut.logit, s.softmax.plain() ? s.cut.logit : kInfinite<Real>};
+    notes_.listed() = 0;
+    return Action::kSweep;
+  }
+
   // `inside` is the candidates' count for top_k, and otherwise their mass.
   STRIDA_DEVICE Action next_action(Mass inside) const {
     State& s = state();
     if (s.goal == Goal::kToken) {
+      if (s.only_cuts) return Action::kStop;
+      if (s.softmax.temperature != s.settings.temperature) return change_temperature();
       s.pool = s.above + inside;
       s.point = draw_point(s.settings.uniform, s.pool);
       return s.above == 0 ? Action::kSearch : Action::kDrawByTiles;

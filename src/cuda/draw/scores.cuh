@@ -1,10 +1,9 @@
-// A call of log_probs or its gradient, as its kernels see it. `row` holds a row's offsets, and a
-// place is the number of an id within its row.
+// A call of log_probs, token_scores or a gradient, as its kernels see it. `row` holds a row's
+// offsets, and a place is the number of an id within its row.
 #pragma once
 
+#include "cuda/draw/bad_ids.cuh"
 #include "cuda/draw/masses.cuh"
-#include "cuda/runtime/fault.cuh"
-#include "cuda/runtime/indexer.cuh"
 
 namespace strida::cuda::drawing {
 
@@ -12,18 +11,21 @@ class Scores : TokenTensor {
  public:
   Scores(const LogProbsProblem& problem, FaultRecord* record)
       : logits(problem.logits),
+        ids(problem.ids),
         rows(problem.rows),
         row_count(problem.rows.count()),
-        id_count(problem.id_count),
         gradient_stride(problem.gradient_stride),
         is_gradient(problem.is_gradient),
-        id_dtype_(problem.id_dtype),
+        has_all_scores(problem.has_all_scores),
         temperature_(problem.temperature),
-        ids_(problem.ids),
-        id_stride_(problem.id_stride),
         log_probs_(problem.log_probs),
         upstream_(problem.upstream),
         log_prob_stride_(problem.log_prob_stride),
+        entropy_(problem.entropy),
+        logsumexp_(problem.logsumexp),
+        rank_(problem.rank),
+        entropy_upstream_(problem.entropy_upstream.data),
+        logsumexp_upstream_(problem.logsumexp_upstream.data),
         gradient_(problem.gradient),
         record_(record) {}
 
@@ -31,14 +33,28 @@ class Scores : TokenTensor {
     return rounded_temperature(temperature_.real(row[kTemperature]));
   }
 
-  // Negative for padding. One of the row's length or more is a fault, and must not be used.
   STRIDA_DEVICE int64_t id(const TokenOffsets& row, int64_t place) const {
-    return load_saturated(ids_ + row[kIds] + place * id_stride_, id_dtype_);
+    return ids.at(row[kIds], place);
+  }
+
+  // What a rank compares with. No token reaches that of padding, or of a bad id.
+  template <class Real>
+  STRIDA_DEVICE Real bar(const TokenOffsets& row) const {
+    const int64_t token = id(row, 0);
+    if (token < 0 || token >= logits.length) return kNotANumber<Real>;
+    return Tokens<Real>(logits, row).stored(token);
   }
 
   template <class Real>
   STRIDA_DEVICE double upstream(const TokenOffsets& row, int64_t place) const {
-    return load_input<Real>(upstream_ + row[kLogProbs] + place * log_prob_stride_);
+    return load_or_zero<Real>(upstream_, row[kLogProbs] + place * log_prob_stride_);
+  }
+
+  // `sum` is that of the row's log-probabilities.
+  template <class Real>
+  STRIDA_DEVICE Upstream all_upstream(const TokenOffsets& row, double sum) const {
+    return {sum, load_or_zero<Real>(entropy_upstream_, row[kEntropy]),
+            load_or_zero<Real>(logsumexp_upstream_, row[kLogsumexp])};
   }
 
   // Returns whether the id is a fault, which gets NaN.
@@ -56,6 +72,16 @@ class Scores : TokenTensor {
     return token >= logits.length;
   }
 
+  template <class Real>
+  STRIDA_DEVICE void write_other_scores(const TokenOffsets& row, const Softmax<Real>& softmax,
+                                        const Totals& totals, uint64_t rank) const {
+    const bool is_padded = id(row, 0) < 0;
+    store(rank_ + row[kRank], rank);
+    store_log_prob<Real>(entropy_ + row[kEntropy], is_padded ? 0 : softmax.entropy(totals));
+    store_log_prob<Real>(logsumexp_ + row[kLogsumexp],
+                         is_padded ? 0 : softmax.logsumexp(totals.weight));
+  }
+
   STRIDA_DEVICE std::byte* gradient(const TokenOffsets& row) const {
     return gradient_ + row[kGradient];
   }
@@ -66,44 +92,35 @@ class Scores : TokenTensor {
     store_real(gradient(row) + position * gradient_stride, value, type);
   }
 
-  // A whole warp calls this. If a lane has met a bad id, the warp records the call's first one, so
-  // the report does not depend on which warp gets there first.
+  // A whole warp calls this.
   STRIDA_DEVICE void report_if(bool has_met_one) const {
-    if (ballot(has_met_one) == 0) return;
-    if (ballot(atomic_load(&record_->state) != FaultRecord::kEmpty) != 0) return;
-    uint64_t first = UINT64_MAX;
-    int64_t entry = 0;
-    STRIDA_NO_UNROLL
-    for (int64_t number = lane_id(); number < row_count; number += kWarpSize) {
-      const TokenOffsets row = rows(number);
-      int64_t place = 0;
-      STRIDA_NO_UNROLL
-      while (place < id_count && id(row, place) < logits.length) ++place;
-      const auto position = static_cast<uint64_t>(row[kRowNumber] * id_count + place);
-      if (place == id_count || position > first) continue;
-      first = position;
-      entry = load_integer(ids_ + row[kIds] + place * id_stride_, id_dtype_);
-    }
-    if (least_in_warp(first) != first || first == UINT64_MAX) return;
-    record_fault(record_, {0, id_dtype_ == DType::kUInt64, -1, static_cast<int64_t>(first), entry,
-                           logits.length, BadIndex::kTokenId});
+    if (ballot(has_met_one) != 0)
+      report_first_bad_id(ids, kIds, rows, row_count, logits.length, record_);
   }
 
   Logits logits;
+  TokenIds ids;
   Indexer<kCount> rows;
   int64_t row_count;
-  int64_t id_count;
   int64_t gradient_stride;
   bool is_gradient;
+  bool has_all_scores;
 
  private:
-  DType id_dtype_;
+  template <class Real>
+  STRIDA_DEVICE static double load_or_zero(const std::byte* data, int64_t offset) {
+    return data == nullptr ? 0 : load_input<Real>(data + offset);
+  }
+
   Setting temperature_;
-  const std::byte* ids_;
-  int64_t id_stride_;
   std::byte* log_probs_;
   const std::byte* upstream_;
   int64_t log_prob_stride_;
+  std::byte* entropy_;
+  std::byte* logsumexp_;
+  std::byte* rank_;
+  const std::byte* entropy_upstream_;
+  const std::byte* logsumexp_upstream_;
   std::byte* gradient_;
   FaultRecord* record_;
 };

@@ -1,5 +1,6 @@
 // Short rows: a team of 1 to 32 lanes for each, where each lane has a few neighbouring tokens.
 #include "cuda/draw/draw.hpp"
+#include "cuda/draw/draws.cuh"
 #include "cuda/draw/peaks.cuh"
 #include "cuda/draw/scores.cuh"
 #include "cuda/runtime/launch.cuh"
@@ -74,7 +75,7 @@ struct ScoreInTeams {
   STRIDA_DEVICE Named named(const TokenOffsets& offsets, int only) const {
     Named named;
     STRIDA_NO_UNROLL
-    for (int place = 0; place < scores.id_count; ++place) {
+    for (int place = 0; place < scores.ids.count; ++place) {
       const int64_t id = scores.id(offsets, place);
       if (id < 0 || (only >= 0 && id != only)) continue;
       named = {named.sum + scores.upstream<Real>(offsets, place), std::max(named.highest, id)};
@@ -84,10 +85,11 @@ struct ScoreInTeams {
 
   // Returns whether an id is a fault.
   STRIDA_DEVICE bool write_gradient(const TokenOffsets& offsets, const Softmax<Real>& softmax,
-                                    Mass total) const {
+                                    const Totals& totals) const {
     const Tokens<Real> row(scores.logits, offsets);
     const Named all = named(offsets, -1);
-    const auto rule = SoftmaxGradient<Real>::of(softmax, total, all.sum);
+    const auto rule =
+        SoftmaxGradient<Real>::of(softmax, totals, scores.all_upstream<Real>(offsets, all.sum));
     // Neighbouring lanes write neighbouring tokens.
     STRIDA_NO_UNROLL
     for (int position = teams.member(); position < row.length(); position += teams.lanes()) {
@@ -108,19 +110,35 @@ struct ScoreInTeams {
       const TokenOffsets offsets = scores.rows(number);
       const Tokens<Real> row(scores.logits, offsets);
       const Real largest = teams.largest<Real>([&](int position) { return row[position]; });
-      const auto softmax = Softmax<Real>::of(largest, scores.temperature(offsets));
+      const auto softmax = Softmax<Real>::for_scores(largest, scores.temperature(offsets),
+                                                     scores.logits.has_bitmask);
       SmallMass<Real> total = 0;
       if (!softmax.spoiled()) {
         teams.for_own_tokens([&](int position) { total += softmax.weight(row[position]); });
       }
       total = sum_in_team(total, teams.lanes());
+      SmallMass<Real> surprise = 0;
+      uint32_t rank = 0;
+      if (scores.has_all_scores) {
+        const Real bar = scores.bar<Real>(offsets);
+        teams.for_own_tokens([&](int position) {
+          const Real logit = row[position];
+          if (!softmax.spoiled()) surprise += softmax.surprise(logit);
+          if (logit >= bar && row.has(position)) ++rank;
+        });
+        surprise = sum_in_team(surprise, teams.lanes());
+        rank = sum_in_team(rank, teams.lanes());
+      }
       if (!writes) return;
       if (scores.is_gradient) {
-        has_met_fault |= write_gradient(offsets, softmax, total);
+        has_met_fault |= write_gradient(offsets, softmax, {total, surprise});
         return;
       }
+      if (scores.has_all_scores && teams.member() == 0) {
+        scores.write_other_scores(offsets, softmax, {total, surprise}, rank);
+      }
       STRIDA_NO_UNROLL
-      for (int place = teams.member(); place < scores.id_count; place += teams.lanes()) {
+      for (int place = teams.member(); place < scores.ids.count; place += teams.lanes()) {
         has_met_fault |= scores.write_log_prob(offsets, place, softmax, total);
       }
     });
@@ -129,7 +147,7 @@ struct ScoreInTeams {
 };
 
 template <class Real>
-struct DrawInTeams : TokenTensor {
+struct DrawInTeams {
   static constexpr int kThreads = kTeamThreads;
   using Sum = SmallMass<Real>;
 
@@ -140,12 +158,7 @@ struct DrawInTeams : TokenTensor {
     Real logits[kPerLane * kThreads];
   };
 
-  Logits logits;
-  SampleSettings settings;
-  Indexer<kCount> rows;
-  std::byte* ids;
-  std::byte* log_probs;
-  FaultRecord* record;
+  Draws draws;
   Teams teams;
 
   STRIDA_DEVICE static Shared& shared() { return *shared_memory<Shared>(); }
@@ -154,63 +167,90 @@ struct DrawInTeams : TokenTensor {
     return position % kPerLane * kThreads + position / kPerLane + (thread_id() - teams.member());
   }
 
-  // Drops this lane's tokens that fail the test, and returns what the others weigh.
-  template <class Keeps>
-  STRIDA_DEVICE Sum keep(Keeps keeps) const {
+  // Sets of this lane's tokens have a bit for each.
+  STRIDA_DEVICE static uint32_t bit_of(int position) { return 1U << position % kPerLane; }
+
+  // Drops this lane's tokens that are not in the set, and returns what the others weigh.
+  STRIDA_DEVICE Sum keep(uint32_t kept) const {
     Sum own = 0;
     teams.for_own_tokens([&](int position) {
       uint64_t& weight = shared().weights[slot(position)];
-      if (!keeps(position)) weight = 0;
+      if ((kept & bit_of(position)) == 0) weight = 0;
       own += weight;
     });
     return own;
   }
 
-  // Each token is compared with all the others. The whole warp calls this.
-  STRIDA_DEVICE void cut(const DrawSettings& of_row) const {
+  // What top_k and top_p leave of `pooled`. Each token is compared with all the others. The whole
+  // warp calls this.
+  STRIDA_DEVICE uint32_t cut(const DrawSettings& of_row, uint32_t pooled) const {
     Shared& s = shared();
     sync_warp();
-    uint32_t in_top_k = 0;
     teams.for_own_tokens([&](int position) {
       const Cut<Real> better = {s.logits[slot(position)], position - 1};
       int count = 0;
       Sum mass = 0;
       STRIDA_NO_UNROLL
-      for (int other = 0; other < logits.length; ++other) {
+      for (int other = 0; other < draws.logits.length; ++other) {
         if (!better.keeps(s.logits[slot(other)], other)) continue;
         ++count;
         mass += s.weights[slot(other)];
       }
       s.better_mass[slot(position)] = mass;
-      if (count < of_row.top_k) in_top_k |= 1U << position % kPerLane;
+      if (count >= (of_row.greedy() ? 1 : of_row.top_k)) pooled &= ~bit_of(position);
     });
     sync_warp();
-    const Sum own = keep([&](int position) { return (in_top_k >> position % kPerLane & 1) != 0; });
-    const Sum pool = sum_in_team(own, teams.lanes());
-    if (pool == 0) return;
+    const Sum pool = sum_in_team(keep(pooled), teams.lanes());
+    if (pool == 0 || of_row.top_p == 1) return pooled;
     const Mass nucleus = nucleus_mass(of_row.top_p, pool);
-    keep([&](int position) { return s.better_mass[slot(position)] < nucleus; });
+    teams.for_own_tokens([&](int position) {
+      if (s.better_mass[slot(position)] >= nucleus) pooled &= ~bit_of(position);
+    });
+    return pooled;
+  }
+
+  // The whole warp calls this.
+  STRIDA_DEVICE void write_kept(const TokenOffsets& offsets, uint32_t kept, bool writes) const {
+    constexpr int kLanesOfWord = 32 / kPerLane;
+    const int first = teams.member() * kPerLane;
+    const uint32_t word =
+        sum_in_team(kept << first % 32, std::min(teams.lanes(), int{kLanesOfWord}));
+    if (writes && first % 32 == 0 && first < draws.logits.length) {
+      draws.write_word(offsets, first / 32, word);
+    }
   }
 
   STRIDA_DEVICE void serve(const TokenOffsets& offsets, bool writes) const {
     Shared& s = shared();
-    const Tokens<Real> row(logits, offsets);
-    const DrawSettings of_row = settings.of_row(offsets, logits.length);
+    const Tokens<Real> row(draws.logits, offsets);
+    const DrawSettings of_row = draws.settings.of_row(offsets, row.length());
     const Real largest =
         teams.largest<Real>([&](int position) { return s.logits[slot(position)] = row[position]; });
-    const auto softmax = Softmax<Real>::of(largest, of_row.temperature);
+    auto softmax = Softmax<Real>::of(largest, of_row.temperature_of_cuts());
     const bool is_served = of_row.valid() && largest > -kInfinite<Real>;
-    const bool draws = is_served && !of_row.greedy();
+    const bool is_random = is_served && !of_row.greedy();
     // A greedy row's best tokens weigh 1, and no cut drops the first of them.
+    const Real least = is_random ? lowest_kept(softmax, of_row.min_p) : largest;
+    uint32_t kept = 0;
     teams.for_own_tokens([&](int position) {
       const Real logit = s.logits[slot(position)];
-      s.weights[slot(position)] = draws ? softmax.weight(logit) : is_served && logit == largest;
+      s.weights[slot(position)] = is_random ? softmax.weight(logit) : is_served && logit == largest;
+      if (is_served && logit >= least) kept |= bit_of(position);
     });
-    if (ballot(draws && (of_row.top_k < logits.length || of_row.top_p < 1)) != 0) cut(of_row);
-    const Real least = draws ? lowest_kept(softmax, of_row.min_p) : largest;
-    const Sum own = keep([&](int position) { return s.logits[slot(position)] >= least; });
+    const bool is_cut =
+        is_random ? of_row.top_k < row.length() || of_row.top_p < 1 : draws.gives_kept;
+    if (ballot(is_cut) != 0) kept &= cut(of_row, of_row.order == CutOrder::kVllm ? kept : ~0U);
+    if (draws.gives_kept) return write_kept(offsets, kept, writes);
+
+    if (is_random && softmax.temperature != of_row.temperature) {
+      softmax = Softmax<Real>::of(largest, of_row.temperature);
+      teams.for_own_tokens([&](int position) {
+        s.weights[slot(position)] = softmax.weight(s.logits[slot(position)]);
+      });
+    }
+    const Sum own = keep(kept);
     const Sum total = sum_in_team(own, teams.lanes());
-    Sum rest = (draws ? static_cast<Sum>(draw_point(of_row.uniform, total)) : 0) -
+    Sum rest = (is_random ? static_cast<Sum>(draw_point(of_row.uniform, total)) : 0) -
                sum_before(own, teams.lanes());
     if (!writes || (is_served ? rest >= own : teams.member() != 0)) return;
 
@@ -219,16 +259,13 @@ struct DrawInTeams : TokenTensor {
       if (id < 0 && rest < s.weights[slot(position)]) id = position;
       rest -= s.weights[slot(position)];
     });
-    store(ids + offsets[kIds], id);
     const Real undrawn = is_served ? 0 : kNotANumber<Real>;
-    store_log_prob(log_probs + offsets[kLogProbs],
-                   draws ? softmax.log_prob(s.logits[slot(id)], total) : undrawn);
-    if (is_served || record == nullptr) return;
-    record_bad_row(record, settings.blame(offsets[kRowNumber], of_row, is_nan(largest)));
+    draws.write(offsets, id, is_random ? softmax.log_prob(s.logits[slot(id)], total) : undrawn,
+                of_row, is_nan(largest));
   }
 
   STRIDA_DEVICE void operator()() const {
-    teams.for_each_row([&](int64_t number, bool writes) { serve(rows(number), writes); });
+    teams.for_each_row([&](int64_t number, bool writes) { serve(draws.rows(number), writes); });
   }
 };
 
@@ -243,22 +280,13 @@ bool fits_teams(const SampleProblem& problem) {
 }
 
 bool fits_teams(const LogProbsProblem& problem) {
-  return problem.logits.length <= longest_row() && problem.id_count <= tuning::kDrawComparedIds;
+  return problem.logits.length <= longest_row() && problem.ids.count <= tuning::kDrawComparedIds;
 }
 
 void draw_in_teams(const Queue& queue, const SampleProblem& problem, FaultRecord* record) {
   const Teams teams(problem.rows.count(), problem.logits.length);
   with_real(problem.logits.dtype, [&]<class Real>(Real) {
-    launch(queue,
-           DrawInTeams<Real>{{},
-                             problem.logits,
-                             problem.settings,
-                             Indexer<TokenTensor::kCount>(problem.rows),
-                             problem.ids,
-                             problem.log_probs,
-                             record,
-                             teams},
-           teams.blocks());
+    launch(queue, DrawInTeams<Real>{Draws(problem, record), teams}, teams.blocks());
   });
 }
 

@@ -54,4 +54,8 @@ inline constexpr int kDrawComparedIds = 32;
 // tell apart the tokens of any usual vocabulary.
 inline constexpr int kDrawMostIdBits = 262'144;
 
+// Reasoned: a history of a thousand ids takes a few trips, and an SM holds several such blocks.
+inline constexpr int kPenaltyThreads = 256;
+inline constexpr int kPenaltyBlocksPerSm = 4;
+
 }  // namespace strida::cuda::tuning

@@ -1,11 +1,12 @@
-// log_probs and its gradient: a team of lanes for each short row, and otherwise blocks.
+// log_probs, token_scores and their gradients: a team of lanes for each short row, and otherwise
+// blocks.
 #include "cuda/draw/draw.hpp"
 #include "cuda/operators/operators.hpp"
 
 namespace strida::cuda {
 
 void log_probs(const LogProbsProblem& problem, Job& job) {
-  if (problem.rows.count() == 0 || (problem.id_count == 0 && !problem.is_gradient)) return;
+  if (problem.rows.count() == 0 || (problem.ids.count == 0 && !problem.is_gradient)) return;
   const bool is_short = drawing::fits_teams(problem);
   std::byte* scratch = nullptr;
   const auto slice = [&](Arena& arena) {

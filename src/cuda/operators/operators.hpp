@@ -15,6 +15,7 @@ void quantile(const QuantileProblem& problem, Job& job);
 void group_quantile(const GroupQuantileProblem& problem, Job& job);
 void log_probs(const LogProbsProblem& problem, Job& job);
 void sample(const SampleProblem& problem, Job& job);
+void penalize(const PenalizeProblem& problem, Job& job);
 void mesh(const MeshProblem& problem, Job& job);
 void check_non_finite(const NonFiniteProblem& problem, Job& job);
 void global_norm(const NormProblem& problem, Job& job);

@@ -1,11 +1,11 @@
-// sample: a team of lanes for each short row, and otherwise blocks.
+// sample and kept_tokens: a team of lanes for each short row, and otherwise blocks.
 #include "cuda/draw/draw.hpp"
 #include "cuda/operators/operators.hpp"
 
 namespace strida::cuda {
 
 void sample(const SampleProblem& problem, Job& job) {
-  if (problem.rows.count() == 0) return;
+  if (problem.rows.count() == 0 || (problem.gives_kept && problem.logits.length == 0)) return;
   const bool is_short = drawing::fits_teams(problem);
   std::byte* scratch = nullptr;
   const auto slice = [&](Arena& arena) {

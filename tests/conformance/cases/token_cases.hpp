@@ -1,4 +1,4 @@
-// Builds and draws the cases of sample, log_probs and its gradient.
+// Builds and draws the cases of the token operators.
 #pragma once
 
 #include "conformance/harness/case.hpp"
@@ -11,6 +11,13 @@ Case sample(Tensor logits, const TokenOptions& options);
 Case log_probs(Tensor logits, Tensor ids, const TokenOptions& options = {});
 Case log_probs_gradient(Tensor logits, Tensor ids, Tensor upstream,
                         const TokenOptions& options = {});
+// The four results have Role::kList.
+Case token_scores(Tensor logits, Tensor ids, const TokenOptions& options = {});
+Case token_scores_gradient(Tensor logits, Tensor ids, const ScoresUpstream& upstream,
+                           const TokenOptions& options = {});
+Case kept_tokens(Tensor logits, const TokenOptions& options);
+// In place, the result has Role::kX.
+Case penalize(Tensor logits, const PenalizeOptions& options);
 
 // Settings of rank 0.
 inline Tensor real(double value) { return filled(kF64, {}, value); }

@@ -175,6 +175,10 @@ Case any_case(Operator op, int64_t most) {
       return any_group_quantile_case(most);
     case Operator::kLogProbs:
     case Operator::kLogProbsGradient:
+    case Operator::kTokenScores:
+    case Operator::kTokenScoresGradient:
+    case Operator::kPenalize:
+    case Operator::kKeptTokens:
     case Operator::kSample:
       return any_token_case(op, most);
     default:

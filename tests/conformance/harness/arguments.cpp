@@ -39,7 +39,14 @@ struct LinkedOptions {
               extra(kUniform),
               extra(kWhere),
               extra(kBitmask),
-              from.sample_mode};
+              from.sample_mode,
+              from.cut_order};
+    kept = {from.kept_options_size, extra(kTemperature), extra(kTopK),    extra(kTopP),
+            extra(kMinP),           extra(kWhere),       extra(kBitmask), from.cut_order};
+    penalize = {from.penalize_options_size, extra(kHistory),      extra(kBiasIds),
+                extra(kBiasValues),         extra(kPromptLength), extra(kRepetition),
+                extra(kFrequency),          extra(kPresence)};
+    upstream = {extra(kLogProbsUpstream), extra(kEntropyUpstream), extra(kLogsumexpUpstream)};
   }
 
   strida_reduce_options reduce;
@@ -54,6 +61,9 @@ struct LinkedOptions {
   strida_quantile_options quantile;
   strida_log_probs_options log_probs{};
   strida_sample_options sample{};
+  strida_kept_tokens_options kept{};
+  strida_penalize_options penalize{};
+  std::array<const strida_tensor*, 3> upstream{};
 };
 
 }  // namespace
@@ -84,6 +94,10 @@ const char* name_of(Operator op, strida_reduction reduction) {
                               "group_quantile",
                               "log_probs",
                               "log_probs_gradient",
+                              "token_scores",
+                              "token_scores_gradient",
+                              "penalize",
+                              "kept_tokens",
                               "sample"};
   const bool known =
       op == Operator::kReduce && reduction >= 0 && reduction < std::ssize(kReductionNames);
@@ -147,6 +161,16 @@ strida_status Arguments::query(const strida_context* context, strida_plan* plan)
     case Operator::kLogProbsGradient:
       return strida_log_probs_gradient_query(&x, &indices, &values, &options.log_probs, context,
                                              plan);
+    case Operator::kTokenScores:
+      return strida_token_scores_query(&x, &indices, &options.log_probs, context, plan);
+    case Operator::kTokenScoresGradient:
+      return strida_token_scores_gradient_query(&x, &indices, options.upstream[0],
+                                                options.upstream[1], options.upstream[2],
+                                                &options.log_probs, context, plan);
+    case Operator::kPenalize:
+      return strida_penalize_query(&x, &options.penalize, context, plan);
+    case Operator::kKeptTokens:
+      return strida_kept_tokens_query(&x, &options.kept, context, plan);
     case Operator::kSample:
       return strida_sample_query(&x, &options.sample, context, plan);
   }
@@ -205,6 +229,16 @@ strida_status Arguments::run(const strida_context* context) const {
       return strida_log_probs(&x, &indices, &out, &options.log_probs, context);
     case Operator::kLogProbsGradient:
       return strida_log_probs_gradient(&x, &indices, &values, &out, &options.log_probs, context);
+    case Operator::kTokenScores:
+      return strida_token_scores(&x, &indices, &list.at(0), &list.at(1), &list.at(2), &list.at(3),
+                                 &options.log_probs, context);
+    case Operator::kTokenScoresGradient:
+      return strida_token_scores_gradient(&x, &indices, options.upstream[0], options.upstream[1],
+                                          options.upstream[2], &out, &options.log_probs, context);
+    case Operator::kPenalize:
+      return strida_penalize(&x, penalizes_in_place ? &x : &out, &options.penalize, context);
+    case Operator::kKeptTokens:
+      return strida_kept_tokens(&x, &out, &options.kept, context);
     case Operator::kSample:
       return strida_sample(&x, &indices, &out, &options.sample, context);
   }

@@ -33,6 +33,10 @@ enum class Operator : uint8_t {
   kGroupQuantile,
   kLogProbs,
   kLogProbsGradient,
+  kTokenScores,
+  kTokenScoresGradient,
+  kPenalize,
+  kKeptTokens,
   kSample,
 };
 inline constexpr auto kOperators = [] {
@@ -47,17 +51,45 @@ enum class Extra : uint8_t {
   kBitmask,
   kWeights,
   kXIds,
+  kHistory,
+  kBiasIds,
+  kLogProbsUpstream,
+  kEntropyUpstream,
+  kLogsumexpUpstream,
   kTemperature,
   kTopK,
   kTopP,
   kMinP,
   kSeed,
   kStep,
-  kUniform
+  kUniform,
+  kBiasValues,
+  kPromptLength,
+  kRepetition,
+  kFrequency,
+  kPresence
 };
-inline constexpr std::array kExtraNames{"where",       "bitmask", "weights", "x_ids",
-                                        "temperature", "top_k",   "top_p",   "min_p",
-                                        "seed",        "step",    "uniform"};
+inline constexpr std::array kExtraNames{"where",
+                                        "bitmask",
+                                        "weights",
+                                        "x_ids",
+                                        "history",
+                                        "bias_ids",
+                                        "log_probs_upstream",
+                                        "entropy_upstream",
+                                        "logsumexp_upstream",
+                                        "temperature",
+                                        "top_k",
+                                        "top_p",
+                                        "min_p",
+                                        "seed",
+                                        "step",
+                                        "uniform",
+                                        "bias_values",
+                                        "prompt_length",
+                                        "repetition",
+                                        "frequency",
+                                        "presence"};
 
 // The name that error messages start with.
 const char* name_of(Operator op, strida_reduction reduction);
@@ -76,7 +108,7 @@ struct Arguments {
   strida_tensor out{};              // also the `values` of a top-k, `log_probs` and `var`
   strida_tensor indices{};          // also `ids`, `labels` and `count`
   strida_tensor values{};           // also `upstream`, `mean` and `y`
-  std::vector<strida_tensor> list;  // also the results of comoments
+  std::vector<strida_tensor> list;  // also the results of comoments and token_scores
   std::vector<strida_mesh_index> index;
 
   // The calls fill in the options' pointers from these.
@@ -101,7 +133,11 @@ struct Arguments {
   strida_group_quantile_options group_quantile{sizeof(strida_group_quantile_options)};
   size_t log_probs_options_size = sizeof(strida_log_probs_options);
   size_t sample_options_size = sizeof(strida_sample_options);
+  size_t kept_options_size = sizeof(strida_kept_tokens_options);
+  size_t penalize_options_size = sizeof(strida_penalize_options);
   int32_t sample_mode = STRIDA_SAMPLE_RAISE;
+  int32_t cut_order = STRIDA_CUTS_TRANSFORMERS;
+  bool penalizes_in_place = false;
 
   strida_status query(const strida_context* context, strida_plan* plan) const;
   strida_status run(const strida_context* context) const;

@@ -125,6 +125,12 @@ std::string Operand::name(Operator op) const {
       return among({"x", "out", "labels"});
     case Operator::kTopkUpdate:
       return among({"x", "values", "ids"});
+    case Operator::kTokenScores:
+      if (role != Role::kList) return among({"logits", "", "ids"});
+      return std::array{"log_probs", "entropy", "logsumexp", "rank"}.at(item);
+    case Operator::kTokenScoresGradient:
+    case Operator::kPenalize:
+    case Operator::kKeptTokens:
     case Operator::kLogProbs:
     case Operator::kLogProbsGradient:
       return among({"logits", "out", "ids", "upstream"});

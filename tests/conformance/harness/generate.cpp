@@ -248,9 +248,9 @@ Tensor generate_where(const Ints& shape) {
 }
 
 Tensor generate_bitmask(const Ints& shape) {
-  Ints words = shape;
-  words.back() = (shape.back() + 31) / 32 + dice().pick<int64_t>({0, 0, 1, 5});
-  Tensor bitmask = filled(kI32, words, 0);
+  Ints words = any_broadcast_shape({shape.begin(), shape.end() - 1});
+  words.push_back((shape.back() + 31) / 32 + dice().pick<int64_t>({0, 0, 1, 5}));
+  Tensor bitmask = filled(dice().one_in(4) ? kU32 : kI32, words, 0);
   const int64_t per_mille = dice().pick<int64_t>({0, 2, 30, 500, 500, 900, 998, 1000});
   for (Bits& word : bitmask.values) {
     for (int bit = 0; bit < 32; ++bit) word |= Bits{dice().between(0, 999) < per_mille} << bit;

@@ -1,4 +1,4 @@
-// sample, log_probs and its gradient, as plain loops over a sorted row.
+// The token operators, as plain loops over a sorted row.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 
 namespace conformance {
 
-// log_probs takes only the temperature and the masks.
+// The scores take only the temperature and the masks.
 struct TokenOptions {
   std::optional<Tensor> temperature;
   std::optional<Tensor> top_k;
@@ -19,6 +19,24 @@ struct TokenOptions {
   std::optional<Tensor> uniform;
   std::optional<Tensor> where;
   std::optional<Tensor> bitmask;
+  int32_t order = STRIDA_CUTS_TRANSFORMERS;
+};
+
+struct ScoresUpstream {
+  std::optional<Tensor> log_probs;
+  std::optional<Tensor> entropy;
+  std::optional<Tensor> logsumexp;
+};
+
+struct PenalizeOptions {
+  std::optional<Tensor> history;
+  std::optional<Tensor> bias_ids;
+  std::optional<Tensor> bias_values;
+  std::optional<Tensor> prompt_length;
+  std::optional<Tensor> repetition;
+  std::optional<Tensor> frequency;
+  std::optional<Tensor> presence;
+  bool in_place = false;
 };
 
 inline Type log_prob_type(Type logits) { return logits == kF64 ? kF64 : kF32; }
@@ -29,8 +47,14 @@ using Words = std::array<uint32_t, 4>;
 Words philox(Words counter, std::array<uint32_t, 2> key);
 
 Tensor log_probs(const Tensor& logits, const Tensor& ids, const TokenOptions& options);
-Tensor log_probs_gradient(const Tensor& logits, const Tensor& ids, const Tensor& upstream,
-                          const TokenOptions& options);
+std::array<Tensor, 4> token_scores(const Tensor& logits, const Tensor& ids,
+                                   const TokenOptions& options);
+// Of either.
+Tensor scores_gradient(const Tensor& logits, const Tensor& ids, const ScoresUpstream& upstream,
+                       const TokenOptions& options);
+
+Tensor kept_tokens(const Tensor& logits, const TokenOptions& options);
+Tensor penalize(const Tensor& logits, const PenalizeOptions& options);
 
 struct Drawn {
   Tensor ids;

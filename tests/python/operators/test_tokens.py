@@ -1,4 +1,4 @@
-"""sample, beside transformers' logits processors in float64, and by each of its rules."""
+"""sample and kept_tokens, beside transformers' logits processors in float64, and by each rule."""
 
 import math
 
@@ -47,7 +47,11 @@ def drawn(row, **options):
     return np.unique(ids).tolist()
 
 
-def by_transformers(logits, temperature, top_k=0, top_p=1.0, min_p=0.0):
+# Each engine's sequence of temperature, top_k, top_p and min_p, which are numbered from 0.
+ORDERS = {"transformers": (0, 1, 2, 3), "vllm": (0, 3, 1, 2), "llama.cpp": (1, 2, 3, 0)}
+
+
+def by_transformers(logits, temperature, top_k=0, top_p=1.0, min_p=0.0, order="transformers"):
     """The probabilities that are left."""
     processors = [
         logits_process.TemperatureLogitsWarper(float(np.float32(temperature))),
@@ -56,6 +60,7 @@ def by_transformers(logits, temperature, top_k=0, top_p=1.0, min_p=0.0):
         logits_process.MinPLogitsWarper(min_p),
     ]
     scores = torch.from_numpy(logits.astype(np.float64))
+    processors = [processors[place] for place in ORDERS[order]]
     return logits_process.LogitsProcessorList(processors)(None, scores).softmax(-1).numpy()
 
 
@@ -80,6 +85,29 @@ def test_kept_sets_and_draws_are_those_of_transformers(backend, cuts, length, sp
         np.testing.assert_allclose(backend.get(log_probs), np.log(chances[tokens]), 4e-6, 4e-6)
         checked += 1
     assert checked or cuts["top_p"] == 0.999  # where each token weighs less than the doubt
+
+
+@each_cut
+@pytest.mark.parametrize("order", ORDERS)
+def test_kept_tokens_are_those_of_the_processors_in_that_order(backend, cuts, order):
+    logits, options = made(6, 1003), {"temperature": 1.7, "order": order, **cuts}
+    kept = backend.get(strida.kept_tokens(backend.put(logits), **options))
+    shares = (cuts.get("top_p", 1.0) + doubt * ("top_p" in cuts) for doubt in (-1e-5, 1e-5))
+    least, most = (packed(by_transformers(logits, **options | {"top_p": p}) > 0) for p in shares)
+    assert kept.dtype == np.int32 and not (least & ~kept).any() and not (kept & ~most).any()
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("dtype", FLOATS + FLOAT8S, ids=str)
+def test_under_the_kept_tokens_a_trainer_finds_the_bits_of_a_draw(order, dtype):
+    logits, defaults = made(len(CUTS), 9001, dtype=dtype), {"top_k": 0, "top_p": 1.0, "min_p": 0.0}
+    settings = {name: [c.get(name, d) for c in CUTS] for name, d in defaults.items()}
+    heat = np.linspace(0, 3, len(CUTS))
+    settings |= {"temperature": heat, "order": order, "where": made(9001) > -4}
+    ids, reported = strida.sample(logits, seed=1, **settings)
+    kept = strida.kept_tokens(logits.copy("F"), **settings)
+    assert_same_bits(strida.log_probs(logits, ids, temperature=heat, bitmask=kept), reported)
+    assert_same_bits(strida.token_scores(logits, ids, temperature=heat, bitmask=kept)[0], reported)
 
 
 @pytest.mark.parametrize("cuts", [CUTS[0], CUTS[2], CUTS[8], {"top_p": 0.9}], ids=str)
@@ -307,8 +335,26 @@ def test_a_row_that_cannot_be_served_leaves_the_others(cuts, temperature):
     assert_blames_the_middle_row("NaN", logits, **options)
 
 
-def test_only_greedy_rows_do_without_randomness():
-    assert_blames_the_middle_row("seed: ", np.float32([[0, 1]] * 3), temperature=[0, 1, 0])
+def test_without_a_seed_every_call_and_row_draws_afresh(backend):
+    flat, temperature = backend.put(np.zeros((9, 10_000), np.float32)), [0] + [1] * 8
+    ids = np.array(
+        [backend.get(strida.sample(flat, temperature=temperature).ids) for _ in range(2)]
+    )
+    assert not ids[:, 0].any() and len(np.unique(ids[:, 1:])) > 12
+
+
+def test_settings_and_bitmasks_broadcast(backend):
+    logits, words = backend.put(made(2, 3, 70)), packed(made(3, 70) > -2)
+    top_p, seeds, top_k = np.array([[0.5], [0.9]]), np.arange(3), np.arange(6).reshape(2, 3, 1)
+    small = {"top_p": top_p, "seed": seeds, "top_k": top_k, "bitmask": words.view(np.uint32)}
+    whole = {"top_k": top_k[..., 0], "bitmask": np.stack([words, words])}
+    whole |= {"top_p": top_p.repeat(3, 1), "seed": np.stack([seeds, seeds])}
+    results = (
+        strida.sample(logits, **{name: backend.put(value) for name, value in options.items()})
+        for options in (small, whole)
+    )
+    for part, expected in zip(*results, strict=True):
+        assert_same_bits(backend.get(part), backend.get(expected))
 
 
 def test_an_unknown_mode_is_refused():
@@ -381,7 +427,7 @@ def test_out(backend):
 @pytest.mark.parametrize(
     ("error", "name", "options"),
     [
-        (ValueError, "seed", {"seed": None}),
+        (ValueError, "order", {"order": "sglang"}),
         (ValueError, "seed", {"uniform": 0.5}),
         (TypeError, "seed", {"seed": 0.5}),
         (TypeError, "seed", {"seed": "one"}),
@@ -389,7 +435,7 @@ def test_out(backend):
         (TypeError, "top_k", {"top_k": 2.0}),
         (ValueError, "top_k", {"top_k": [1, 2, 3]}),
         (TypeError, "top_p", {"top_p": np.ones(2, int)}),
-        (ValueError, "min_p", {"min_p": np.ones((2, 1))}),
+        (ValueError, "min_p", {"min_p": np.ones((2, 2))}),
         (TypeError, "temperature", {"temperature": 1j}),
         (TypeError, "where", {"where": np.ones(40)}),
         (ValueError, "where", {"where": np.ones(39, bool)}),

@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch.testing import assert_close
 
 import strida
-from strida.distributed import all_reduce, topk
+from strida.distributed import all_reduce, token_scores, topk
 from support import REALS, Torch, assert_same_bits, random_array
 
 CPU = Torch("cpu")
@@ -229,6 +229,50 @@ def disagreement_is_an_error_on_every_rank(group):
         assert (x == 1).all()
     all_reduce([x], group=group)
     assert (x == size).all()
+
+
+def scores_over_any_shards(group):
+    rank, size = place(group)
+    random = torch.Generator().manual_seed(0)
+    whole = 3 * torch.randn(2, 5, 301, generator=random, dtype=torch.float64)
+    whole[0, 0] += 1e4  # A float32 logsumexp of each shard would lose the digits that matter.
+    whole[0, 1, :200] = whole[0, 2] = -torch.inf
+    whole[0, 3, [5, 250]] = torch.inf
+    whole[0, 4, 7] = whole[1, 0, 300] = torch.nan
+    ids = torch.tensor([[300, 3, 9, 250, 200], [-1, 0, 36, 37, 150]])
+    upstream = torch.randn(3, 2, 5, generator=random).unbind()
+    temperatures = [0.7, torch.tensor([[2.0], [0.5]])]
+    for dtype, cuts in itertools.product(
+        (torch.float64, torch.float32, torch.bfloat16), ([37, 200], [0, 300], [301, 301])
+    ):
+        temperatures.reverse()
+        logits = whole.to(dtype, copy=True).requires_grad_()
+        own = slice(*[0, *cuts[: size - 1], 301][rank : rank + 2])
+        shard = logits.detach()[..., own].requires_grad_()
+        expected = strida.token_scores(logits, ids, temperature=temperatures[0])
+        found = token_scores(shard, ids, temperature=temperatures[0], group=group)
+        bound = 1e-12 if dtype == torch.float64 else 2e-6
+        assert_close(found, expected, rtol=bound, atol=bound, equal_nan=True)
+        for scores in (found, expected):
+            torch.autograd.backward(scores[:3], [each.to(scores[0].dtype) for each in upstream])
+        tolerance = {"rtol": 2**-7 if dtype == torch.bfloat16 else bound, "atol": bound}
+        assert_close(shard.grad, logits.grad[..., own], **tolerance, equal_nan=True)
+    assert token_scores(whole[:0], ids[:0], group=group).rank.shape == (0, 5)
+    assert token_scores(torch.zeros(2), [1], group=group).rank.tolist() == [2 * size]
+
+
+def scores_refuse_bad_ids_on_every_rank(group):
+    rank, size = place(group)
+    shard = torch.zeros(2, 3)
+    with pytest.raises(IndexError, match=rf"below {3 * size}, got {3 * size} at position 1"):
+        token_scores(shard, [0, 3 * size], group=group)
+    with pytest.raises(TypeError, match="ids: expected an integer type"):
+        token_scores(shard, [0, 0.5 if rank == 0 else 1], group=group)
+    if size > 1:
+        with pytest.raises(ValueError, match="ids: expected the same on every rank"):
+            token_scores(shard, [0, rank], group=group)
+        with pytest.raises(ValueError, match="temperature: expected the same on every rank"):
+            token_scores(shard, [0, 0], temperature=1 + rank, group=group)
 
 
 def a_process_outside_the_group_is_refused(group):

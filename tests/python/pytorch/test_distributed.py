@@ -35,6 +35,8 @@ def ranks(tmp_path_factory):
         checks.selection_of_every_type,
         checks.only_candidates_travel,
         checks.each_shard_gets_its_own_gradient,
+        checks.scores_over_any_shards,
+        checks.scores_refuse_bad_ids_on_every_rank,
     ],
 )
 def test_results(ranks, check, size):

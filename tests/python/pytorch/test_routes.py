@@ -229,6 +229,7 @@ def test_every_operator_is_among_the_calls(calls):
         "Comoments",
         "Moments",
         "Sample",
+        "TokenScores",
         "TopK",
         "__version__",
         "build_info",

@@ -19,9 +19,13 @@ def assert_equal(actual, expected):
     assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
 
-def test_second_derivatives_with_a_learned_temperature():
+SCORES = pytest.mark.parametrize("name", ["log_probs with masks", "token_scores with masks"])
+
+
+@SCORES
+def test_second_derivatives_with_a_learned_temperature(name):
     """A temperature is rounded to float32, which is too coarse for gradgradcheck."""
-    case, found = CASES["log_probs with masks"], []
+    case, found = CASES[name], []
     for function in (case.ours, case.theirs):
         inputs = *case.inputs(), torch.tensor([0.5, 1.25, 2], dtype=torch.float64).requires_grad_()
         first = torch.autograd.grad(function(*inputs).sin().sum(), inputs, create_graph=True)
@@ -29,13 +33,53 @@ def test_second_derivatives_with_a_learned_temperature():
     assert_close(*found)
 
 
-def test_a_learned_temperature_under_the_compiler_and_the_transforms():
-    case = CASES["log_probs with masks"]
+@SCORES
+def test_a_learned_temperature_under_the_compiler_and_the_transforms(name):
+    case = CASES[name]
     inputs = *case.inputs(), torch.tensor(0.75, dtype=torch.float64, requires_grad=True)
     expected = torch.autograd.grad(case.theirs(*inputs).sum(), inputs)
     assert_close(torch.autograd.grad(compiled(case.ours)(*inputs).sum(), inputs), expected)
     batch = inputs[0].detach(), torch.tensor([0.5, 0.75], dtype=torch.float64)
     assert_close(*(torch.vmap(torch.func.jacrev(f, (0, 1)), (None, 0))(*batch) for f in case[:2]))
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (3,), (2, 3, 1)], ids=str)
+def test_a_learned_temperature_may_broadcast(shape):
+    logits = torch.randn(2, 3, 7, dtype=torch.float64)
+    temperature = torch.full(shape, 0.5, dtype=torch.float64, requires_grad=True)
+    ours = strida.token_scores(logits, logits.argmin(-1), temperature=temperature).log_probs
+    theirs = (logits / temperature.reshape(*shape[:2], 1)).log_softmax(-1).amin(-1)
+    assert_close(*(torch.autograd.grad(each.sin().sum(), temperature) for each in (ours, theirs)))
+
+
+def test_the_penalties_have_gradients():
+    def penalized(x, repetition, frequency, presence):
+        edits = {"repetition": repetition, "frequency": frequency, "presence": presence}
+        bias = [1, 3], [0.5, -math.inf]
+        result = strida.penalize(x, [0, 1, 3, 1, 2], prompt_length=1, bias=bias, **edits)
+        return result.nan_to_num(neginf=0)
+
+    given = [[1, -2, 3, 4, 5], [-1, 2, -3, 4, 5]], [1.5, 0.7], [[0.2]], 0.4
+    inputs = [torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in given]
+    assert torch.autograd.gradcheck(penalized, inputs)
+    assert torch.autograd.gradgradcheck(penalized, inputs)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, compiled], ids=["plain", "compiled"])
+def test_fresh_draws_follow_the_generator(device, wrap):
+    draw = wrap(lambda x: strida.sample(x, temperature=0.7).ids)
+    logits, runs = torch.zeros(8, 1000, device=device), []
+    for _ in range(2):
+        torch.manual_seed(5)
+        runs.append(torch.cat([draw(logits), draw(logits)]))
+    assert_equal(*runs)
+    assert len(runs[0].unique()) > 12
+
+
+def test_a_greedy_draw_leaves_the_generator_alone():
+    state = torch.get_rng_state()
+    strida.sample(torch.zeros(3), temperature=0)
+    assert_equal(torch.get_rng_state(), state)
 
 
 def test_sample_has_no_gradient():
@@ -146,6 +190,11 @@ MAPPED = {
     "log_probs": lambda x, n: (
         strida.log_probs(x, x.argsort()[..., :3], temperature=(n + 0.5)[0], where=x > -n),
     ),
+    "settings and a bitmask that broadcast": lambda x, n: (
+        strida.kept_tokens(x, top_k=n + 3, bitmask=(n - 9).int().expand(2)),
+        *strida.token_scores(x, x.argmin(-1), temperature=n + 0.5),
+    ),
+    "penalize": lambda x, n: (strida.penalize(x, n, presence=n / 2, bias=(n + 1, 2.5)),),
     "topk": lambda x, n: strida.topk(
         x, 20, where=torch.arange(40) > n, bitmask=(x[..., :2] * 1e8).int()
     ),

@@ -24,7 +24,7 @@ def test_results_and_gradients(name):
     expected = weighted_gradients(case.theirs(*inputs).sin().sum(), inputs)[0]
     assert_close(functionalize(grad(loss))(*inputs), expected)
     # A write is a `copy_`, and PyTorch has no derivative for what it functionalizes that into.
-    if not name.startswith(("mesh_set", "mesh_add", "unflatten")):
+    if not name.startswith(("mesh_set", "mesh_add", "unflatten", "penalize in place")):
         assert_close(grad(functionalize(loss))(*inputs), expected)
 
 

@@ -64,7 +64,8 @@ class Samples(TorchDispatchMode):
         return result
 
 
-WITHOUT_GRADIENT = "_", "argmin", "argmax", "non_finite", "scaled", "sample", "raise", "topk_update"
+WITHOUT_GRADIENT = "_", "argmin", "argmax", "non_finite", "scaled", "sample", "draw", "topk_update"
+WITHOUT_GRADIENT += "kept_tokens", "head_scores_backward"
 
 
 def test_opcheck():

@@ -23,10 +23,36 @@ struct Across {
     for_token_vectors([&](int i) HWY_ATTR { hn::StoreU(values.each[i], D(), to + i * kLanes<D>); });
   }
 
+  static HWY_INLINE void rank(const TokenColumns<Real>& columns, const ColumnScores<Real>& scores) {
+    for (int64_t row = 0; row < columns.width; row += kLanes<D>) {
+      const auto bars = hn::LoadU(D(), scores.bars + row);
+      auto ranks = hn::Zero(Limbs());
+      for (int64_t token = 0; token < columns.length; ++token) {
+        const auto logits = hn::LoadU(D(), columns.values + token * columns.width + row);
+        ranks = hn::Sub(ranks, hn::BitCast(Limbs(), hn::VecFromMask(D(), hn::Ge(logits, bars))));
+      }
+      hn::StoreU(ranks, Limbs(), scores.ranks + row);
+    }
+  }
+
+  static HWY_INLINE void add_surprises(const TokenColumns<Real>& columns,
+                                       const ColumnScores<Real>& scores) {
+    for (int64_t row = 0; row < columns.width; row += kLanes<D>) {
+      LimbSums<Real> sums;
+      for (int64_t token = 0; token < columns.length; ++token) {
+        sums.add(hn::LoadU(D(), scores.surprises + token * columns.width + row));
+      }
+      hn::StoreU(sums.high(), Limbs(), scores.high + row);
+      hn::StoreU(sums.low(), Limbs(), scores.low + row);
+    }
+  }
+
   HWY_FLATTEN static void weigh(const TokenColumns<Real>& given, const Real* scales, Real* largest,
-                                Limb<Real>* high, Limb<Real>* low) {
+                                Limb<Real>* high, Limb<Real>* low,
+                                const ColumnScores<Real>* scores) {
     const TokenColumns<Real> columns = given;
     const int64_t end = columns.length * columns.width;
+    if (scores != nullptr) rank(columns, *scores);
     for (int64_t row = 0; row < columns.width; row += kTokenStep<Real>) {
       Many best = load_many(columns.values + row);
       for (int64_t at = row + columns.width; at < end; at += columns.width) {
@@ -39,10 +65,13 @@ struct Across {
       store_many(best, largest + row);
 
       const Many scale = load_many(scales + row);
+      Real* surprises = scores != nullptr ? scores->surprises : nullptr;
       LimbSums<Real> sums[Many::kSize];
       for (int64_t at = row; at < end; at += columns.width) {
-        const Many weights = two_to_the((load_many(columns.values + at) - best) * scale);
+        const Many powers = (load_many(columns.values + at) - best) * scale;
+        const Many weights = two_to_the(powers);
         store_many(weights, columns.values + at);
+        if (surprises != nullptr) store_many(surprises_of(weights, powers), surprises + at);
         for_token_vectors([&](int i) HWY_ATTR { sums[i].add(weights.each[i]); });
       }
       for_token_vectors([&](int i) HWY_ATTR {
@@ -50,6 +79,7 @@ struct Across {
         hn::StoreU(sums[i].low(), Limbs(), low + row + i * kLanes<D>);
       });
     }
+    if (scores != nullptr) add_surprises(columns, *scores);
   }
 
   // Counts the tokens whose running weight, less the point and less 1, is negative.
@@ -72,13 +102,17 @@ struct Across {
     }
   }
 
-  HWY_FLATTEN static void gradient(const TokenColumns<Real>& given, const Real* factors) {
+  HWY_FLATTEN static void gradient(const TokenColumns<Real>& given, const Real* factors,
+                                   const ColumnScores<Real>* scores) {
     const TokenColumns<Real> columns = given;
     for (int64_t token = 0; token < columns.length; ++token) {
-      Real* values = columns.values + token * columns.width;
       for (int64_t row = 0; row < columns.width; row += kTokenStep<Real>) {
-        store_many(Numbers<Many>::all(0) - load_many(values + row) * load_many(factors + row),
-                   values + row);
+        const int64_t at = token * columns.width + row;
+        Many taken = load_many(columns.values + at) * load_many(factors + row);
+        if (scores != nullptr) {
+          taken = taken - load_many(scores->surprises + at) * load_many(scores->slopes + row);
+        }
+        store_many(Numbers<Many>::all(0) - taken, columns.values + at);
       }
     }
   }

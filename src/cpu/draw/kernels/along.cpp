@@ -1,4 +1,5 @@
 // The passes along a run of tokens.
+#include <algorithm>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -116,6 +117,75 @@ struct Along {
     return total;
   }
 
+  HWY_FLATTEN static Totals weigh_with_surprise(const Run& run, GroupRange range,
+                                                const Softmax<Real>& softmax) {
+    const Loader load{run};
+    const Weigher<Real> weights_of(softmax);
+    // Below this logit every surprise rounds to 0 too.
+    const Real floor = softmax.largest - Real{0.875} * kWeightBits<Real> * softmax.temperature;
+    const uintptr_t next_row = reinterpret_cast<uintptr_t>(run.logits) + run.upcoming;
+    Totals totals{};
+    for (int64_t group = range.begin; group < range.end;) {
+      LimbSums<Real> weight;
+      LimbSums<Real> surprise;
+      for (const int64_t end = HWY_MIN(group + kBlockGroups, range.end); group < end; ++group) {
+        if (load.run.upcoming != 0) {
+          Loader::for_lines(group, [&](int64_t at) { prefetch_to_level_2(next_row + at); });
+        }
+        if (load.run.bests != nullptr && load.run.bests[group] < floor) continue;
+        load.for_steps(group, [&](const Many& logits, int64_t /*first*/) HWY_ATTR {
+          const Many powers = weights_of.powers(logits);
+          const Many weights = two_to_the(powers);
+          const Many surprises = surprises_of(weights, powers);
+          for_token_vectors([&](int i) HWY_ATTR {
+            weight.add(weights.each[i]);
+            surprise.add(surprises.each[i]);
+          });
+        });
+      }
+      totals = totals + Totals{weight.total(), surprise.total()};
+    }
+    return totals;
+  }
+
+  // A bit for each of the group's tokens that is at or above `logit`.
+  static HWY_INLINE uint64_t reaching(const Loader& load, int64_t group, Real logit) {
+    uint64_t bits = 0;
+    load.for_steps(group, [&](const Many& logits, int64_t first) HWY_ATTR {
+      for_token_vectors([&](int i) HWY_ATTR {
+        bits |= hn::BitsFromMask(D(), hn::Ge(logits.each[i], hn::Set(D(), logit)))
+                << (first - group * kGroupTokens + i * kWidth);
+      });
+    });
+    return bits;
+  }
+
+  HWY_FLATTEN static int64_t mark(const Run& run, GroupRange range, const Cut<Real>& given,
+                                  uint64_t* words) {
+    const Loader load{run};
+    const Cut<Real> cut = given;
+    const auto first_bits = [](int64_t count) {
+      return count >= kGroupTokens ? ~uint64_t{0} : (uint64_t{1} << HWY_MAX(count, 0)) - 1;
+    };
+    // Nothing reaches a NaN.
+    const Real above = cut.logit < kInfinite<Real> ? std::nextafter(cut.logit, kInfinite<Real>)
+                                                   : kNotANumber<Real>;
+    const int64_t end_of_ties = HWY_MIN(cut.last_index, run.count - 1) + 1;
+    int64_t count = 0;
+    if (words != nullptr) std::fill(words + range.begin, words + range.end, 0);
+    load.for_groups_reaching(range, cut.logit, [&](int64_t group) HWY_ATTR {
+      const int64_t first = group * kGroupTokens;
+      const uint64_t with_ties = first_bits(end_of_ties - first);
+      uint64_t bits = with_ties != 0 ? reaching(load, group, cut.logit) & with_ties : 0;
+      if (~with_ties != 0) bits |= reaching(load, group, above);
+      bits &= load.presence(first);
+      count += static_cast<int64_t>(hwy::PopCount(bits));
+      if (words != nullptr) words[group] = bits;
+      return true;
+    });
+    return count;
+  }
+
   HWY_FLATTEN static PickedToken<Real> pick(const Run& run, int64_t group,
                                             const Softmax<Real>& softmax, const Cut<Real>& cut,
                                             Mass point) {
@@ -202,11 +272,17 @@ struct Along {
     const Loader load{run};
     const Weigher<Real> weights_of(formula.row);
     const Many factor = Numbers<Many>::all(formula.factor);
+    const Many slope = Numbers<Many>::all(formula.slope);
+    const bool has_slope = formula.slope != 0;
     const StoredTag<kType, D> stored;
     for (int64_t group = range.begin; group < range.end; ++group) {
       Loader::for_lines(0, [&](int64_t at) { prefetch(out, at + kStreamLead); });
       load.for_steps(group, [&](const Many& logits, int64_t first) HWY_ATTR {
-        Many values = Numbers<Many>::all(0) - weights_of(logits) * factor;
+        const Many powers = weights_of.powers(logits);
+        const Many weights = two_to_the(powers);
+        Many taken = weights * factor;
+        if (has_slope) taken = taken - surprises_of(weights, powers) * slope;
+        Many values = Numbers<Many>::all(0) - taken;
         if (load.run.present != nullptr) values = Loader::masked(values, load.presence(first), 0);
         const int64_t left = load.run.count - first;
         for_token_vectors([&](int i) HWY_ATTR {
@@ -220,8 +296,8 @@ struct Along {
     }
   }
 
-  static constexpr TokenKernels<Real> kKernels{&scan, &weigh,  &pick,    &collect,
-                                               &find, &unpack, &gradient};
+  static constexpr TokenKernels<Real> kKernels{
+      &scan, &weigh, &weigh_with_surprise, &mark, &pick, &collect, &find, &unpack, &gradient};
 };
 
 template <class Real>

@@ -80,6 +80,15 @@ struct TokenKernels {
   Mass (*weigh)(const TokenRun<Real>& run, GroupRange range, const Softmax<Real>& softmax,
                 const Cut<Real>& cut, int64_t block, Mass* totals);
 
+  // Both totals of all the tokens.
+  Totals (*weigh_with_surprise)(const TokenRun<Real>& run, GroupRange range,
+                                const Softmax<Real>& softmax);
+
+  // Counts the present tokens that the cut keeps. Unless `words` is null, it sets their bits there,
+  // in a word for each of the run's groups.
+  int64_t (*mark)(const TokenRun<Real>& run, GroupRange range, const Cut<Real>& cut,
+                  uint64_t* words);
+
   // The group's first kept token whose running weight exceeds `point`.
   PickedToken<Real> (*pick)(const TokenRun<Real>& run, int64_t group, const Softmax<Real>& softmax,
                             const Cut<Real>& cut, Mass point);
@@ -123,18 +132,30 @@ struct TokenColumns {
   int64_t width;  // a multiple of kAlignedRows; each array of the kernels is as long
 };
 
+// What token_scores needs beside the weights.
+template <class Real>
+struct ColumnScores {
+  Real* surprises;   // laid out as the values are
+  Limb<Real>* high;  // their total
+  Limb<Real>* low;
+  Real* bars;         // a logit for each row, above -inf
+  Limb<Real>* ranks;  // how many tokens reach it
+  Real* slopes;       // of the gradient
+};
+
 template <class Real>
 struct ColumnKernels {
   // Turns the logits into relative weights, as if every row were plain. Gives each row's largest
-  // logit or NaN, and its total.
+  // logit or NaN, and its total. `scores` may be null, here and below.
   void (*weigh)(const TokenColumns<Real>& columns, const Real* scales, Real* largest,
-                Limb<Real>* high, Limb<Real>* low);
+                Limb<Real>* high, Limb<Real>* low, const ColumnScores<Real>* scores);
 
   // Takes each row's point in two limbs, and replaces the high one with the drawn token.
   void (*pick)(const TokenColumns<Real>& columns, Limb<Real>* high, const Limb<Real>* low);
 
   // Turns the weights into SoftmaxGradient::of_other.
-  void (*gradient)(const TokenColumns<Real>& columns, const Real* factors);
+  void (*gradient)(const TokenColumns<Real>& columns, const Real* factors,
+                   const ColumnScores<Real>* scores);
 };
 
 template <class Real>

@@ -71,9 +71,12 @@ struct TokenLoader {
   // Calls body(group) for each group that may reach `floor`, until it returns false.
   template <class Body>
   HWY_INLINE void for_groups_reaching(Real floor, Body body) const {
-    const int64_t groups = run.groups();
-    for (int64_t first = 0; first < groups; first += kLanes<D>) {
-      uint64_t chosen = (uint64_t{1} << HWY_MIN(groups - first, kLanes<D>)) - 1;
+    for_groups_reaching({0, run.groups()}, floor, body);
+  }
+  template <class Body>
+  HWY_INLINE void for_groups_reaching(GroupRange range, Real floor, Body body) const {
+    for (int64_t first = range.begin; first < range.end; first += kLanes<D>) {
+      uint64_t chosen = (uint64_t{1} << HWY_MIN(range.end - first, kLanes<D>)) - 1;
       if (run.bests != nullptr) {
         const auto bests = hn::LoadU(D(), run.bests + first);
         chosen &= hn::BitsFromMask(D(), hn::Ge(bests, hn::Set(D(), floor)));

@@ -25,6 +25,13 @@ HWY_INLINE void for_token_vectors(Body body) {
   for (int i = 0; i < TokenVectors<float>::kSize; ++i) body(i);
 }
 
+// Softmax::relative_surprise, from the weights and their powers of two.
+template <class Many>
+HWY_INLINE Many surprises_of(const Many& weights, const Many& powers) {
+  const Many lowest = constant<Many>(1 - FloatFormat<NumberOf<Many>>::kBias);
+  return weights * (constant<Many>(0) - larger(powers, lowest));
+}
+
 // Softmax::relative_weight.
 template <class Real>
 class Weigher {
@@ -40,6 +47,11 @@ class Weigher {
   }
 
   HWY_INLINE ExactFactors<TokenVectors<Real>> factors(const TokenVectors<Real>& logits) const {
+    return factors_of_two_to_the(powers(logits));
+  }
+
+  // Of two, which are the relative weights.
+  HWY_INLINE TokenVectors<Real> powers(const TokenVectors<Real>& logits) const {
     using Many = TokenVectors<Real>;
     const Full<Real> d;
     Many gaps = logits - Numbers<Many>::all(row_.largest);
@@ -51,7 +63,7 @@ class Weigher {
                                   gap * hn::Set(d, row_.stretch));
       });
     }
-    return factors_of_two_to_the(gaps * Numbers<Many>::all(row_.scale));
+    return gaps * Numbers<Many>::all(row_.scale);
   }
 
  private:
