@@ -1,6 +1,6 @@
 """Installs packages from conda-forge into a folder: a named group, or any for a given platform.
 
-usage: fetch_packages.py FOLDER headers|tests|docs
+usage: fetch_packages.py FOLDER headers|tests|docs|llama
        fetch_packages.py FOLDER PLATFORM PACKAGE...
 """
 
@@ -25,6 +25,8 @@ GROUPS = {
     "tests": ["gtest 1.13.*", "libboost-devel"],
     # Later releases give an anonymous enum no name, and Breathe needs one.
     "docs": ["doxygen 1.9.5.*"],
+    # Its interface changes from build to build.
+    "llama": ["llama.cpp ==9222 cpu*"],
 }
 
 # The oldest systems that strida runs on. The packages need not be for this machine's.

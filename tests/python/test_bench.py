@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import strida
-from strida.bench import _cliffs, _everyday, _timing
+from strida.bench import _cliffs, _everyday, _requests, _timing
 from strida.bench.__main__ import main
 from strida.bench._cases import TOKENS, WORKLOADS, Case, choose
 from support import HAS_TORCH, run_python
@@ -97,6 +97,13 @@ def test_the_smaller_suites(tmp_path):
     assert len(run(tmp_path, "--suite", "calls")["rows"]) == 9
     sweeps = run(tmp_path, "topk 32x64 k=2", "--suite", "cliffs")["rows"]
     assert {s["varies"] for s in sweeps} == {"length", "k", "axis", "dtype", "offset", "data"}
+
+
+def test_the_whole_steps_agree_with_pytorch(tmp_path, monkeypatch):
+    monkeypatch.setattr(_requests, "VOCABULARY", 2000)
+    monkeypatch.setattr(_requests, "FEATURES", 16)
+    monkeypatch.setattr(_timing, "ROUNDS", 1)
+    assert len(run(tmp_path, "--suite", "requests")["rows"]) == 5
 
 
 @pytest.mark.parametrize(("suite", "count"), [("everyday", 24), ("sweep", 235)])

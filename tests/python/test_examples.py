@@ -41,8 +41,20 @@ def test_generate(run):
 
 @pytest.mark.download
 def test_serving(run):
-    answers = [ast.literal_eval(line.split(" -> ")[1]) for line in run("serving.py").splitlines()]
+    lines = run("serving.py").splitlines()
+    answers = [ast.literal_eval(line.split(" -> ")[1]) for line in lines[::2]]
     assert len(answers) == 4 and set(json.loads(answers[3])) == {"city", "people"}
+    assert "the" not in answers[1].split() and "dragon" in answers[1]
+    assert all(re.match(r" +first token: -[\d.]+, rank \d+; the best: ", s) for s in lines[1::2])
+
+
+@pytest.mark.download
+def test_policy_gradient(run):
+    table = re.findall(
+        r"^ +\d+ +(\S+) +\S+ +(\S+)$", run("policy_gradient.py", "--steps", "2"), re.M
+    )
+    rewards, unmasked_ratios = ([float(row[i]) for row in table] for i in range(2))
+    assert rewards[-1] > rewards[0] + 0.2 and max(unmasked_ratios) < 0.97
 
 
 @pytest.mark.download

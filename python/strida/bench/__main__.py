@@ -17,6 +17,7 @@ from strida.bench import (
     _groups,
     _real,
     _report,
+    _requests,
     _scripts,
     _statistics,
     _studies,
@@ -47,13 +48,15 @@ _STUDIES = {
     "logits": _real.logits,
     "grads": _real.gradients,
     "decode": _real.decode,
+    "requests": _requests.requests,
 }
 _SUITES = """\
 suites:
   main       42 cases from real work, beside the peers and the memory limit (the default)
   odd        the same, with every large extent about 13% smaller and odd
   tokens     sample, log_probs and topk_update, in the same way (the cases on real logits need
-             transformers, and download distilgpt2)
+             transformers, and download distilgpt2; STRIDA_LLAMA_LIBRARY=libllama.so adds a peer)
+  requests   whole steps of serving and training: penalties, kept tokens, scores and a head
   statistics means, variances, groups and quantiles with missing values, beside NumPy, Bottleneck,
              numbagg and PyTorch; size=F scales the data
   groups     spreads and quantiles by groups, and a correlation, beside flox, pandas and polars too;

@@ -11,7 +11,7 @@ from strida.bench._measure import Measurement, library_of
 
 Item = TypeVar("Item")
 
-_LIBRARIES = ("torch", "numpy", "onnxruntime")
+_LIBRARIES = ("torch", "numpy", "onnxruntime", "llama.cpp")
 
 
 def progress(items: Sequence[Item]) -> Iterator[Item]:

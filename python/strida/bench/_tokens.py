@@ -7,7 +7,7 @@ import numpy as np
 
 import strida
 from strida._arrays import numpy_dtype
-from strida.bench import _model, _token_calls
+from strida.bench import _llama, _model, _token_calls
 from strida.bench._cases import Case
 from strida.bench._job import Job, Peers, agrees
 from strida.bench._machine import Array, Buffer, Machine, widened
@@ -67,6 +67,16 @@ def are_draws(case: Case, logits: Array, uniform: Array, ids: Array, log_probs: 
     return True
 
 
+def _have_their_chances(case: Case, logits: Array, draws: _llama.Draws) -> bool:
+    """It adds up a whole row in float32."""
+    for row, token, chance in zip(map(widened, logits), *draws, strict=True):
+        weights, doubt = _kept_weights(case, row, 100)
+        tied = weights[row == row[token]].max()
+        if not abs(chance * weights.sum() - tied) <= tied * doubt / weights.sum() * 2:
+            return False
+    return True
+
+
 def _sample(case: Case, machine: Machine, x: Buffer) -> Job:
     uniform = machine.hold(np.random.default_rng(0).random(len(x.array), np.float32))
     call = _token_calls.strida_sample(case, x.subject, uniform.subject)
@@ -77,8 +87,12 @@ def _sample(case: Case, machine: Machine, x: Buffer) -> Job:
             draw = functools.partial(_token_calls.torch_sample, torch, case)
             yield f"torch {method}", lambda: draw(x.tensor, uniform.tensor)
         yield "numpy by rows", lambda: _token_calls.numpy_sample(case, x.array, uniform.array)
+        if _llama.library():
+            yield "llama.cpp chain", _llama.sampler(case, x.array, TEMPERATURE)
 
     def is_right(result: Any, _slack: float) -> bool:
+        if isinstance(result, _llama.Draws):
+            return _have_their_chances(case, x.array, result)
         parts = result if isinstance(result, tuple) else [result]
         return are_draws(case, x.array, uniform.array, *map(machine.to_numpy, parts))
 
