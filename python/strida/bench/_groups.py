@@ -40,7 +40,7 @@ def _one_by_one(reduce: Callable[..., Any], x: Array, labels: Array, size: int, 
 def _months(count: int) -> Array:
     """Of so many days, counted from the first."""
     months = (np.datetime64("2021-01-01") + np.arange(count)).astype("datetime64[M]")
-    return (months - months[0]).astype(np.int64)
+    return np.asarray(months - months[0], np.int64)
 
 
 class _Vectors(_Jobs):

@@ -90,11 +90,13 @@ def _quantile_backward(call: Call, grad: Tensor) -> list[Tensor]:
         torch.where(is_kept, labels, call.size).gather(1, order).sort(dim=1, stable=True)
     )
     order = order.gather(1, places)
-    numbers = torch.arange(call.size + 1, device=order.device).repeat(rows.shape[0], 1)
-    bounds = torch.searchsorted(groups.contiguous(), numbers)
-    has_nan = rows.gather(1, order.gather(1, (bounds[:, 1:] - 1).clamp(min=0))).isnan()
+    count = groups.new_zeros(rows.shape[0], call.size + 1).scatter_add(
+        1, groups, torch.ones_like(groups)
+    )
+    count, end = count[:, :-1], count.cumsum(1)[:, :-1]
+    has_nan = rows.gather(1, order.gather(1, (end - 1).clamp(min=0))).isnan()
     grad = widened(grad).movedim(axis - call.x.ndim, -1).reshape(len(call.q), *has_nan.shape)
-    spread = share_between_ranks(call, grad, order, bounds[:, :-1], bounds.diff(), has_nan)
+    spread = share_between_ranks(call, grad, order, end - count, count, has_nan)
     return [slices.from_rows(spread).to(call.x.dtype)]
 
 
