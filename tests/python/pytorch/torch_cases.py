@@ -168,7 +168,7 @@ CASES = {
         lambda x: x[..., KEPT].flatten(1).quantile(0.5, 1),
     ),
     "group quantiles": Case(
-        lambda x: strida.group_quantile(x, LABELS, 3, SHARES, 0)[:, 2],
+        lambda x: strida.group_quantile(x, [1, 0, -1, 1, 1], 2, SHARES, 0)[:, 1],
         lambda x: x[[0, 3, 4]].quantile(x.new_tensor(SHARES), 0),
         ((5, 3),),
     ),
