@@ -72,6 +72,18 @@ TEST_F(Huge, Reductions) {
   }
 }
 
+TEST_F(Huge, Windows) {
+  const Sparse x(kU8);
+  const Ints apart{kLast};
+  Arguments call{.k = 2, .q = {0.5}, .x = view_of(x, kU8, two_), .out = view_of(out_, kF64, two_)};
+  call.x.strides = apart.data();
+  for (const Operator op : {Operator::kMoving, Operator::kMovingQuantile}) {
+    call.op = op;
+    ASSERT_TRUE(runs(call));
+    EXPECT_EQ(to_double(kF64, out_.element(kF64, 1)), op == Operator::kMoving ? 1 : 0.5);
+  }
+}
+
 TEST_F(Huge, Statistics) {
   const Sparse x(kU8);
   const Buffer mean(8);

@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::array kBoth{Operator::kMoving, Operator::kMovingQuantile};
 
+// In the shim, a long window's quantile costs as much as so many other results.
+constexpr int64_t kSortCost = 64;
+
 Tensor series(Type type, const Numbers& numbers) {
   return tensor_of(type, {std::ssize(numbers)}, numbers);
 }
@@ -149,10 +152,25 @@ TEST(Moving, AccuracyAtAnyWindowAndMean) {
 TEST(Moving, EveryShortWindow) {
   for (int64_t window = 1; window <= 270; window += window < 132 ? 1 : 3) {
     for (const Operator op : kBoth) {
-      const Ints shape{dice().between(window, 3 * window + 70), dice().pick({1, 3, 17})};
+      const Ints shape{dice().between(window, 3 * window + 70), dice().pick({1, 3, 9, 17})};
       if (!worth_running(count_of(shape))) continue;
-      ASSERT_TRUE(
-          conforms(any_moving(op, with_holes(dice().pick({kF32, kF64}), shape, 9), window, 0)));
+      ASSERT_TRUE(conforms(any_moving(
+          op, with_holes(dice().pick({kF32, kF64}), shape, dice().pick({9, 2000})), window, 0)));
+    }
+  }
+}
+
+// The CPU divides the results of whole windows in another way.
+TEST(Moving, FiniteElementsWithAFewExceptions) {
+  for (const int64_t window : {1, 3, 7, 49, 63, 100, 200}) {
+    for (const strida_reduction reduction : {STRIDA_SUM, STRIDA_MEAN, STRIDA_VAR, STRIDA_STD}) {
+      Tensor x = generate(dice().pick({kF32, kF64, kF64}), {3 * window + 60, 24}, Data::kNoise);
+      if (!worth_running(count_of(x.shape))) continue;
+      for (const double odd : {kNan, kInf})
+        x.values[dice().below(count_of(x.shape))] = from_double(x.type, odd);
+      const double ddof = reduction == STRIDA_VAR ? dice().pick({0.0, 0.3, 1.0}) : 0;
+      ASSERT_TRUE(conforms(
+          moving(reduction, x, {.window = window, .axis = 0, .min_count = 1, .ddof = ddof})));
     }
   }
 }
@@ -164,9 +182,10 @@ TEST(Moving, LargeShapes) {
   for (const auto& [shape, axis] : shapes) {
     for (const int64_t window : {7, 61, 250, 2500}) {
       for (const Operator op : kBoth) {
-        if (!worth_running(count_of(shape))) continue;
+        if (!worth_running(count_of(shape) * (op == Operator::kMoving ? 1 : kSortCost))) continue;
         const Type type = dice().pick({kF32, kF32, kF64, kF64, kF16, kI64});
-        Case call = any_moving(op, with_holes(type, shape, 20), window, axis);
+        Case call =
+            any_moving(op, with_holes(type, shape, dice().pick({20, 20'000})), window, axis);
         if (!dice().one_in(4)) call.operand(Role::kOut).tensor.strides = dense_strides(shape);
         ASSERT_TRUE(conforms(call));
       }
@@ -188,7 +207,7 @@ TEST(Moving, QuantilesFarApart) {
 
 TEST(Moving, WindowsOfMillions) {
   constexpr int64_t kWindow = 2'000'001;
-  if (!fits(kWindow + 100)) GTEST_SKIP();
+  if (!fits(kWindow * kSortCost)) GTEST_SKIP();
   const Ints order = iota(kWindow + 100);
   const Tensor x{kI32, {kWindow + 100}, {1}, {order.begin(), order.end()}};
   const Case quartile = moving_quantile(x, 0.25, {.window = kWindow});

@@ -59,7 +59,7 @@ class _Windows(_Jobs):
             def __init__(self, result: Any) -> None:
                 self.result = result
 
-            def __array__(self, *_: Any, **__: Any) -> Array:
+            def __array__(self, *_: Any, **__: Any) -> Any:
                 return np.moveaxis(self.result.to_numpy().T.reshape(shape), -1, axis)
 
         def in_pandas(pandas: Any) -> Any:

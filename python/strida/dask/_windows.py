@@ -23,7 +23,8 @@ def slide(call: Call) -> Lazy:
     common = {"meta": meta(x.ndim, sample.dtype), "token": f"strida-{call.op}"}
     window, length = operator.index(call.options["window"]), x.shape[axis]
     if x.numblocks[axis] == 1 or window == 1 or x.size == 0:
-        return da.map_blocks(function, x, **common)
+        alone: Lazy = da.map_blocks(function, x, **common)
+        return alone
     if math.isnan(x.size):
         raise ValueError(
             f"{call.op}: x: expected chunks of known sizes; compute_chunk_sizes() finds them"
@@ -33,4 +34,5 @@ def slide(call: Call) -> Lazy:
     depth = min(window - 1 - after, length), min(after, length)
     sizes = ensure_minimum_chunksize(depth[0], x.chunks[axis])
     x = x.rechunk(within_limit(x, {axis: sizes}))
-    return da.map_overlap(function, x, depth={axis: depth}, boundary="none", **common)
+    result: Lazy = da.map_overlap(function, x, depth={axis: depth}, boundary="none", **common)
+    return result

@@ -7,7 +7,8 @@
 //   state()                      to be joined with combine(a, b)
 //   result(head, anchor, rule)   of the window whose tail this is, from its head's sums and anchor
 //
-// The first sum, and the first number of a state, is the count.
+// The first sum, and the first number of a state, is the count. The rule is a MovingRule, or a
+// quicker one that gives its bits for the elements at hand.
 
 template <class Real>
 struct MovingRule {
@@ -16,6 +17,12 @@ struct MovingRule {
         ddof(constant<Real>(given.ddof)),
         sign(constant<Real>(given.is_minimum ? -1 : 1)),
         statistic(given.statistic) {}
+
+  STRIDA_FORMULA Real plus(Real x, Real sum, Real term) const {
+    return plus_if_present(x, sum, term);
+  }
+
+  STRIDA_FORMULA Real quotient(Real dividend, Real divisor) const { return dividend / divisor; }
 
   STRIDA_FORMULA Real if_enough(Real count, Real result) const {
     return choose(count < least, constant<Real>(NAN), result);
@@ -38,8 +45,9 @@ struct MovingRun {
     STRIDA_EACH(i, kSums) sums.at[i] = constant<Real>(0);
   }
 
-  STRIDA_FORMULA void add_terms(Real x, const Sums& terms) {
-    STRIDA_EACH(i, kSums) sums.at[i] = plus_if_present(x, sums.at[i], terms.at[i]);
+  template <class Rule>
+  STRIDA_FORMULA void add_terms(Real x, const Sums& terms, const Rule& rule) {
+    STRIDA_EACH(i, kSums) sums.at[i] = rule.plus(x, sums.at[i], terms.at[i]);
   }
 
   Real anchor;
@@ -58,9 +66,9 @@ struct MovingSum : MovingRun<Real, 2> {
     STRIDA_EACH(i, 2) this->sums.at[i] = from.at[i];
   }
 
-  template <class... Rest>
-  STRIDA_FORMULA void add(Real x, const MovingRule<Real>& /*rule*/, Rest... /*rest*/) {
-    this->add_terms(x, Fold::terms(constant<Real>(1), {x, x}));
+  template <class Rule, class... Rest>
+  STRIDA_FORMULA void add(Real x, const Rule& rule, Rest... /*rest*/) {
+    this->add_terms(x, Fold::terms(constant<Real>(1), {x, x}), rule);
   }
 
   STRIDA_FORMULA State state() const { return {{this->sums.at[0], this->sums.at[1]}}; }
@@ -70,11 +78,13 @@ struct MovingSum : MovingRun<Real, 2> {
     return {{both.weight, both.sum}};
   }
 
-  STRIDA_FORMULA Real result(const State& head, Real /*anchor*/,
-                             const MovingRule<Real>& rule) const {
+  template <class Rule>
+  STRIDA_FORMULA Real result(const State& head, Real /*anchor*/, const Rule& rule) const {
     const State all = combine(head, this->sums);
-    return rule.if_enough(all.at[0],
-                          Fold::result({all.at[0], all.at[1]}, rule.statistic, rule.ddof));
+    const auto [count, sum] = all.at;
+    if (rule.statistic == Statistic::kCount) return count;
+    return rule.if_enough(count,
+                          rule.statistic == Statistic::kMean ? rule.quotient(sum, count) : sum);
   }
 };
 
@@ -90,9 +100,9 @@ struct MovingExtreme : MovingRun<Real, 2> {
     STRIDA_EACH(i, 2) this->sums.at[i] = from.at[i];
   }
 
-  template <class... Rest>
-  STRIDA_FORMULA void add(Real x, const MovingRule<Real>& rule, Rest... /*rest*/) {
-    this->sums.at[0] = plus_if_present(x, this->sums.at[0], constant<Real>(1));
+  template <class Rule, class... Rest>
+  STRIDA_FORMULA void add(Real x, const Rule& rule, Rest... /*rest*/) {
+    this->sums.at[0] = rule.plus(x, this->sums.at[0], constant<Real>(1));
     // The product makes a NaN quiet.
     this->sums.at[1] = higher(larger(x * rule.sign, constant<Real>(-HUGE_VAL)), this->sums.at[1]);
   }
@@ -103,8 +113,8 @@ struct MovingExtreme : MovingRun<Real, 2> {
     return {{a.at[0] + b.at[0], higher(a.at[1], b.at[1])}};
   }
 
-  STRIDA_FORMULA Real result(const State& head, Real /*anchor*/,
-                             const MovingRule<Real>& rule) const {
+  template <class Rule>
+  STRIDA_FORMULA Real result(const State& head, Real /*anchor*/, const Rule& rule) const {
     const State all = combine(head, this->sums);
     return rule.if_enough(all.at[0], all.at[1] * rule.sign);
   }
@@ -128,11 +138,11 @@ struct MovingMoments : MovingRun<Real, 3> {
   }
 
   // `rest` is what x lacks of an integer.
-  template <class... Rest>
-  STRIDA_FORMULA void add(Real x, const MovingRule<Real>& /*rule*/, Rest... rest) {
+  template <class Rule, class... Rest>
+  STRIDA_FORMULA void add(Real x, const Rule& rule, Rest... rest) {
     this->anchor = choose(is_empty(), x, this->anchor);
     const Real deviation = ((x - this->anchor) + ... + rest);
-    this->add_terms(x, Fold::template terms<false>(constant<Real>(1), {deviation, x}));
+    this->add_terms(x, Fold::template terms<false>(constant<Real>(1), {deviation, x}), rule);
   }
 
   STRIDA_FORMULA State state() const {
@@ -145,13 +155,14 @@ struct MovingMoments : MovingRun<Real, 3> {
   }
 
   // Moves the head to the tail's anchor. Unlike combine, this divides only once.
-  STRIDA_FORMULA Real result(const Sums& head, Real anchor, const MovingRule<Real>& rule) const {
+  template <class Rule>
+  STRIDA_FORMULA Real result(const Sums& head, Real anchor, const Rule& rule) const {
     const Real gap = choose(is_empty(), constant<Real>(0), anchor - this->anchor);
     const Real moved = head.at[1] + head.at[0] * gap;
     const Real count = head.at[0] + this->sums.at[0];
     const Real sum = moved + this->sums.at[1];
     const Real squares = (head.at[2] + gap * (head.at[1] + moved)) + this->sums.at[2];
-    const Real variance = (count * squares - sum * sum) / (count * (count - rule.ddof));
+    const Real variance = rule.quotient(count * squares - sum * sum, count * (count - rule.ddof));
     const bool takes_root = rule.statistic == Statistic::kStandardDeviation;
     return rule.if_enough(count, takes_root ? square_root(variance) : variance);
   }

@@ -88,8 +88,9 @@ Panels::Layout Panels::layout_for(const WindowProblem& problem, const Windows& w
   };
 
   const int64_t least_stretch = has_cores ? tile : std::max(least_rows / 2, kLeastStretch);
-  if (across.extent < kLeastLanes ? length > across.extent * tile
-                                  : is_turned && length / kLeastLanes >= least_stretch) {
+  const bool has_few = across.extent < (is_turned ? kLeastLanes : kLeastInterleavedBytes / size);
+  if (has_few ? length > across.extent * tile
+              : is_turned && length / kLeastLanes >= least_stretch) {
     // Neighbouring lanes' states must be neighbours, so with cores a stretch is one tile.
     const int64_t panels = std::max<int64_t>(length / (turned_rows * kLeastLanes), 1);
     const int64_t rows = has_cores ? tile : whole_tiles(ceil_div(length, panels * kLeastLanes));

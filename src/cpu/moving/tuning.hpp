@@ -23,6 +23,10 @@ inline constexpr int64_t kHalosPerPanel = 4;
 // A lane takes a whole series rather than a shorter stretch than this (series of 500 and 2000).
 inline constexpr int64_t kLeastStretch = 64;
 
+// Interleaved series that fill this much take a lane each, though lanes stay idle (4 to 10
+// columns).
+inline constexpr int64_t kLeastInterleavedBytes = 32;
+
 // Reasoned: a task that reads a window's length before its first result has at least this many
 // windows of results, if that leaves one for each worker.
 inline constexpr int64_t kWindowsPerTask = 4;

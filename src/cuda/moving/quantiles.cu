@@ -1,11 +1,13 @@
-// moving_quantile. The series are cut into pieces that overlap by a window, and each is sorted. A
+// moving_quantile. A thread sorts a short window in its registers.
+//
+// For a longer one, the series are cut into pieces that overlap by a window, and each is sorted. A
 // block then builds the wavelet matrix of a piece's ranks: level by level from the highest bit, it
 // notes that bit of each rank, and moves the ranks without it to the front, keeping their order. A
 // window stays one run on every level, so a thread finds any of its ranks with two counts on each.
 #include <algorithm>
 #include <bit>
 
-#include "cuda/moving/tuning.hpp"
+#include "cuda/moving/items.cuh"
 #include "cuda/moving/windows.cuh"
 #include "cuda/runtime/collectives.cuh"
 #include "cuda/runtime/indexer.cuh"
@@ -20,6 +22,70 @@ using LevelWord = MovingQuantiles::LevelWord;
 
 // That of a NaN or an absent element. An integer may have it too.
 uint64_t highest_key(DType type) { return size_of(type) == 8 ? UINT64_MAX : UINT32_MAX; }
+
+bool is_short(const Windows& windows) {
+  return std::min(windows.window(), windows.length) <= tuning::kMostSortedByThread;
+}
+
+struct QuantileRule {
+  // select(rank) gives the window's element of that rank.
+  template <class Select>
+  STRIDA_DEVICE void write(int64_t offset, int64_t present, Select select) const {
+    double value = NAN;
+    if (present >= least) {
+      const Ranks ranks = Ranks::of(method, q, present);
+      value = select(ranks.lower);
+      if (ranks.fraction != 0) value = interpolated(value, select(ranks.upper()), ranks.fraction);
+    }
+    store_real(out + offset, value, result);
+  }
+
+  QuantileMethod method;
+  double q;
+  int64_t least;
+  std::byte* out;
+  DType result;
+};
+
+struct WriteShortQuantiles : WindowItems {
+  static constexpr int kMost = tuning::kMostSortedByThread;
+
+  Windows windows;
+  Indexer<2> offsets;
+  Offsets<2> step;
+  const std::byte* x;
+  DType type;
+  QuantileRule rule;
+
+  STRIDA_DEVICE void operator()() const {
+    for_each([&](int64_t series, int64_t position) {
+      const Offsets<2> start = offsets(series);
+      double sorted[kMost];
+      STRIDA_UNROLL
+      for (double& slot : sorted) slot = HUGE_VAL;
+      int present = 0;
+      const int64_t end = smaller(windows.tail_of(position) + 1, windows.length);
+      STRIDA_NO_UNROLL
+      for (int64_t at = position - smaller(windows.before, position); at < end; ++at) {
+        double value = load_double(x + start[kX] + at * step[kX], type) + 0.0;
+        if (is_nan(value)) continue;
+        ++present;
+        STRIDA_UNROLL
+        for (double& slot : sorted) {
+          const double own = slot;
+          slot = own < value ? own : value;
+          value = own < value ? value : own;
+        }
+      }
+      rule.write(start[kOut] + position * step[kOut], present, [&](int64_t rank) {
+        double value = sorted[0];
+        STRIDA_UNROLL
+        for (int i = 1; i < kMost; ++i) value = i <= rank ? sorted[i] : value;
+        return value;
+      });
+    });
+  }
+};
 
 // The pieces from `first` on. Each has the same length, and starts with its first result's window
 // unless that would reach beyond an end of the series.
@@ -93,17 +159,22 @@ struct ListPieceKeys : Pieces {
   }
 };
 
+// A thread takes the ranks of one word at a time.
 struct BuildLevels : Pieces {
   using Shared = BlockSums<uint32_t>;
 
   int64_t* ranks;  // twice the length for each piece
+
+  int threads() const {
+    return static_cast<int>(smaller(round_up(length / kWarpSize + 1, kWarpSize), kThreads));
+  }
 
   STRIDA_DEVICE void operator()() const {
     for (int64_t number = block_id(); number < count; number += block_count()) {
       int64_t* from = ranks + 2 * number * length;
       int64_t* to = from + length;
       // The top bit is that of the last level.
-      for (int64_t rank = thread_id(); rank < length; rank += kThreads) {
+      for (int64_t rank = thread_id(); rank < length; rank += thread_count()) {
         const bool is_nan = is_float(key.type) && pairs.key(number * length + rank) == highest;
         from[pairs.place(number * length + rank)] = rank | int64_t{is_nan} << rank_bits;
       }
@@ -111,16 +182,20 @@ struct BuildLevels : Pieces {
       for (int bit = rank_bits; bit >= 0; --bit) {
         int64_t before = 0;
         STRIDA_NO_UNROLL
-        for (int64_t at = thread_id(); at - thread_id() <= length; at += kThreads) {
+        for (int64_t word = thread_id(); word - thread_id() <= length / kWarpSize;
+             word += thread_count()) {
           sync_block();
-          const int64_t rank = at < length ? from[at] : 0;
-          const bool is_set = (rank >> bit & 1) != 0;
-          const uint32_t bits = ballot(is_set);
-          const auto sums = shared_memory<Shared>()->of(is_set ? 1 : 0);
-          const int64_t set = before + sums.before;
+          const int64_t start = word * kWarpSize;
+          const int64_t end = smaller(start + kWarpSize, length);
+          uint32_t bits = 0;
+          for (int64_t at = start; at < end; ++at)
+            bits |= static_cast<uint32_t>(from[at] >> bit & 1) << (at - start);
+          const auto sums = shared_memory<Shared>()->of(popcount(bits));
+          int64_t set = before + sums.before;
           before += sums.all;
-          if (lane_id() == 0 && at <= length) level(number, bit)[at / kWarpSize] = {set, bits};
-          if (at < length && bit < rank_bits) to[is_set ? without(bit) + set : at - set] = rank;
+          if (start <= length) level(number, bit)[word] = {set, bits};
+          for (int64_t at = start; at < end && bit < rank_bits; ++at, bits >>= 1)
+            to[(bits & 1) != 0 ? without(bit) + set++ : at - set] = from[at];
         }
         if (bit == rank_bits) continue;
         int64_t* spare = from;
@@ -133,11 +208,7 @@ struct BuildLevels : Pieces {
 
 struct WriteMovingQuantiles : Pieces {
   Divisor<uint64_t> results_of_piece;
-  QuantileMethod method;
-  double q;
-  int64_t least;
-  std::byte* out;
-  DType result;
+  QuantileRule rule;
 
   STRIDA_DEVICE int64_t set_before(int64_t number, int bit, int64_t at) const {
     const auto word = load_input<LevelWord>(level(number, bit) + at / kWarpSize);
@@ -172,14 +243,8 @@ struct WriteMovingQuantiles : Pieces {
       const int64_t end = smaller(windows.tail_of(position) + 1, windows.length) - piece.start;
       const int64_t present = (end - set_before(number, rank_bits, end)) -
                               (begin - set_before(number, rank_bits, begin));
-      double value = NAN;
-      if (present >= least) {
-        const Ranks ranks = Ranks::of(method, q, present);
-        value = select(number, begin, end, ranks.lower);
-        if (ranks.fraction != 0)
-          value = interpolated(value, select(number, begin, end, ranks.upper()), ranks.fraction);
-      }
-      store_real(out + piece.series[kOut] + position * step[kOut], value, result);
+      rule.write(piece.series[kOut] + position * step[kOut], present,
+                 [&](int64_t rank) { return select(number, begin, end, rank); });
     });
   }
 };
@@ -188,6 +253,7 @@ struct WriteMovingQuantiles : Pieces {
 
 MovingQuantiles::MovingQuantiles(Arena& arena, const MovingQuantileProblem& problem) {
   const Windows& windows = problem.windows;
+  if (is_short(windows)) return;
   length_ =
       std::min(std::max(capacity<int64_t>(tuning::kLeastPieceLength, 100), 2 * windows.window()),
                windows.length);
@@ -202,6 +268,17 @@ MovingQuantiles::MovingQuantiles(Arena& arena, const MovingQuantileProblem& prob
 }
 
 void MovingQuantiles::run(const Queue& queue, const MovingQuantileProblem& problem) const {
+  const QuantileRule rule{problem.method, problem.q, problem.least, problem.out,
+                          problem.result.dtype};
+  if (is_short(problem.windows)) {
+    return launch_items(queue, WriteShortQuantiles{{problem, problem.windows.length, nullptr},
+                                                   problem.windows,
+                                                   Indexer<2>(problem.series),
+                                                   problem.step,
+                                                   problem.x,
+                                                   problem.input,
+                                                   rule});
+  }
   const int64_t per_series = ceil_div(problem.windows.length, results_);
   const int64_t total = problem.series.count() * per_series;
   for (int64_t first = 0; first < total; first += pieces_at_once_) {
@@ -227,9 +304,7 @@ void MovingQuantiles::run(const Queue& queue, const MovingQuantileProblem& probl
     });
     pieces.pairs = pairs_.sorted(queue, pieces.count);
     launch(queue, BuildLevels{pieces, ranks_}, pieces.count);
-    launch(queue,
-           WriteMovingQuantiles{pieces, Divisor<uint64_t>(results_), problem.method, problem.q,
-                                problem.least, problem.out, problem.result.dtype},
+    launch(queue, WriteMovingQuantiles{pieces, Divisor<uint64_t>(results_), rule},
            blocks(results_));
   }
 }

@@ -39,13 +39,13 @@ class MovingQuantiles {
   void run(const Queue& queue, const MovingQuantileProblem& problem) const;
 
  private:
-  int64_t results_;  // of a piece
-  int64_t length_;   // of a piece
-  int64_t pieces_at_once_;
-  int rank_bits_;
-  PairLists pairs_;
-  int64_t* ranks_;
-  LevelWord* levels_;
+  int64_t results_ = 0;  // of a piece
+  int64_t length_ = 0;   // of a piece
+  int64_t pieces_at_once_ = 0;
+  int rank_bits_ = 0;
+  PairLists pairs_{};
+  int64_t* ranks_ = nullptr;
+  LevelWord* levels_ = nullptr;
 };
 
 }  // namespace strida::cuda

@@ -34,13 +34,39 @@ HWY_INLINE V load_wide(const Element* from) {
   return widen<FloatFormat<Element>::kType>(D(), hn::LoadU(hn::Rebind<Element, D>(), from));
 }
 
-template <class Result>
+// For windows whose elements are all present and finite. Their results are numbers, and share one
+// divisor.
+struct WholeRule : MovingRule<V> {
+  HWY_INLINE WholeRule(const WindowStatistic& given, double count)
+      : MovingRule<V>(given),
+        divisor(constant<V>(given.fold == WindowFold::kSum ? count : count * (count - given.ddof))),
+        reciprocal(constant<V>(1) / divisor) {}
+
+  static HWY_INLINE V plus(V /*x*/, V sum, V term) { return sum + term; }
+  static HWY_INLINE V if_enough(V /*count*/, V result) { return result; }
+
+  // Markstein's step from the exact remainder gives the bits of a division.
+  HWY_INLINE V quotient(V dividend, V /*own_divisor*/) const {
+    if constexpr (HWY_NATIVE_FMA == 0) return dividend / divisor;
+    const V estimate = dividend * reciprocal;
+    return hn::MulAdd(hn::NegMulAdd(estimate, divisor, dividend), reciprocal, estimate);
+  }
+
+  V divisor;
+  V reciprocal;
+};
+
+template <class Result, bool kMayBeNan>
 HWY_INLINE void store_result(V result, std::byte* to) {
   const hn::Rebind<Result, D> d;
   if constexpr (std::is_integral_v<Result>) {
     store_vector(d, hn::ConvertTo(d, result), to);
-  } else {
+  } else if constexpr (kMayBeNan) {
     store_vector(d, narrow<FloatFormat<Result>::kType>(D(), result), to);
+  } else if constexpr (std::is_same_v<Result, float>) {
+    store_vector(d, hn::DemoteTo(d, result), to);
+  } else {
+    store_vector(d, result, to);
   }
 }
 
@@ -56,72 +82,118 @@ HWY_INLINE void store_state(const State& state, StateArrays to) {
   STRIDA_EACH(i, State::kSize) hn::StoreU(state.at[i], D(), to.first + i * to.pitch);
 }
 
-// As many vectors go side by side as one vector of elements fills, so that each cache line is
-// visited once.
+// The tiles of some neighbouring lanes. As many vectors go side by side as one vector of elements
+// fills, so that each cache line is visited once.
 template <class Run, class Element, class Result>
-void fold(const Windows& windows, const WindowStatistic& statistic, const Panel& given,
-          StateArrays cores, int64_t core_lanes, std::byte* scratch) {
+struct TileColumn {
   using Sums = typename Run::Sums;
-  constexpr int kSide = sizeof(double) / sizeof(Element);
-  constexpr int64_t kStep = kSide * kLanes<D>;
-  const Panel panel = given;
-  const MovingRule<V> rule(statistic);
-  const int64_t tile = windows.tile;
-  const int64_t head_length = windows.head_length();
-  auto* heads = reinterpret_cast<Sums(*)[kSide]>(scratch);
+  static constexpr int kSide = sizeof(Element) == 4 ? 2 : 1;
+  static constexpr int64_t kStep = kSide * kLanes<D>;
 
-  for_columns<kStep>(panel.lanes, [&](int64_t lane) HWY_ATTR {
-    const Column<Element> head_rows(panel.heads, lane);
-    const Column<Element> tail_rows(panel.tails, lane);
-    std::byte* out = panel.out + lane * sizeof(Result);
-    Fetcher<kStep> next_heads(panel.heads.ahead, lane);
-    Fetcher<kStep> next_tails(panel.tails.ahead, lane);
-    Fetcher<kStep> destination(panel.destination, lane);
-    StateArrays core = cores;
+  // Gives the results of the tile at row `first`, and returns whether its windows seemed whole. If
+  // they were not, those of a WholeRule are wrong. `core` is that of the first lane, or null.
+  template <class Rule>
+  HWY_INLINE bool fold(const Rule& rule, int64_t first, StateArrays core) const {
+    constexpr bool kIsWhole = std::is_same_v<Rule, WholeRule>;
+    // A whole sum has no use for its counts.
+    constexpr int kFirstKept = kIsWhole && Sums::kSize == 2 ? 1 : 0;
+    auto* heads = reinterpret_cast<Sums(*)[kSide]>(scratch);
     Run runs[kSide];
     const auto add = [&](const Element* row) HWY_ATTR __attribute__((always_inline)) {
       STRIDA_EACH(v, kSide) runs[v].add(load_wide(row + v * kLanes<D>), rule);
     };
-    const auto keep = [&](int64_t row) HWY_ATTR __attribute__((always_inline)){
-        STRIDA_EACH(v, kSide){STRIDA_EACH(i, Sums::kSize) heads[row][v].at[i] = runs[v].sums.at[i];
-      }
-};
-for (int64_t first = 0; first < panel.rows; first += tile) {
-  STRIDA_EACH(v, kSide) runs[v].start();
-  for (int64_t row = head_length - 1; row >= tile - 1; --row) add(head_rows[first + row]);
-  keep(tile - 1);
-  for (int64_t row = tile - 2; row >= 0; --row) {
-    if (cores.first != nullptr) next_heads.fetch_row();
-    add(head_rows[first + row]);
-    keep(row);
-  }
-  V anchors[kSide];
-  STRIDA_EACH(v, kSide) {
-    anchors[v] = anchor_of(runs[v].anchor);
-    runs[v].start();
-    if (core.first != nullptr)
-      runs[v].start(load_state<typename Run::State>(core + (lane + v * kLanes<D>)));
-  }
-  if (core.first != nullptr) core = core + core_lanes;
-
-  const int64_t count = HWY_MIN(tile, panel.rows - first);
-  for (int64_t row = 0; row < count; ++row, out += panel.out_pitch) {
-    next_tails.fetch_row();
-    destination.fetch_row();
-    add(tail_rows[first + row]);
-    STRIDA_EACH(v, kSide) {
-      store_result<Result>(runs[v].result(heads[row][v], anchors[v], rule),
-                           out + v * kLanes<D> * sizeof(Result));
-    }
+    const auto keep = [&](int64_t row) HWY_ATTR
+        __attribute__((always_inline)){STRIDA_EACH(v, kSide){STRIDA_EACH(
+            i, Sums::kSize){if (i >= kFirstKept) heads[row][v].at[i] = runs[v].sums.at[i];
   }
 }
-});
+};  // namespace
+const auto are_whole = [&](int64_t elements) HWY_ATTR __attribute__((always_inline)) {
+  auto all = hn::FirstN(D(), kLanes<D>);
+  STRIDA_EACH(v, kSide) {
+    all = hn::And(all, hn::And(runs[v].sums.at[0] == constant<V>(elements),
+                               hn::IsFinite(runs[v].sums.at[Sums::kSize - 1])));
+  }
+  return hn::AllTrue(D(), all);
+};
+
+const int64_t tile = windows.tile;
+const Column<Element> head_rows(panel.heads.from_row(first), lane);
+Fetcher<kStep> next_heads(panel.heads.ahead, lane, first);
+STRIDA_EACH(v, kSide) runs[v].start();
+for (int64_t row = windows.head_length() - 1; row >= tile - 1; --row) add(head_rows[row]);
+keep(tile - 1);
+for (int64_t row = tile - 2; row >= 0; --row) {
+  if (core.first != nullptr) next_heads.fetch_row();
+  add(head_rows[row]);
+  keep(row);
+}
+if (kIsWhole && !are_whole(windows.head_length())) return false;
+
+V anchors[kSide];
+STRIDA_EACH(v, kSide) {
+  anchors[v] = anchor_of(runs[v].anchor);
+  runs[v].start();
+  if (core.first != nullptr)
+    runs[v].start(load_state<typename Run::State>(core + (lane + v * kLanes<D>)));
+}
+const Column<Element> tail_rows(panel.tails.from_row(first), lane);
+Fetcher<kStep> next_tails(panel.tails.ahead, lane, first);
+Fetcher<kStep> destination(panel.destination, lane, first);
+const int64_t count = HWY_MIN(tile, panel.rows - first);
+const int64_t pitch = panel.out_pitch;
+std::byte* out = panel.out + first * pitch + lane * sizeof(Result);
+for (int64_t row = 0; row < count; ++row, out += pitch) {
+  next_tails.fetch_row();
+  destination.fetch_row();
+  add(tail_rows[row]);
+  STRIDA_EACH(v, kSide) {
+    store_result<Result, !kIsWhole>(runs[v].result(heads[row][v], anchors[v], rule),
+                                    out + v * kLanes<D> * sizeof(Result));
+  }
+}
+return are_whole(windows.segments * tile + count);
+}  // namespace strida::cpu::HWY_NAMESPACE
+
+const Windows& windows;
+const Panel& panel;
+int64_t lane;
+std::byte* scratch;
+}
+;
+
+// A tile is first taken to be whole if the one before it was.
+template <class Run, class Element, class Result>
+void fold(const Windows& given_windows, const WindowStatistic& statistic, const Panel& given,
+          StateArrays cores, int64_t core_lanes, std::byte* scratch) {
+  using Tiles = TileColumn<Run, Element, Result>;
+  constexpr bool kGainsIfWhole =
+      !std::is_same_v<Run, MovingExtreme<V>> && !std::is_integral_v<Result>;
+  const Windows windows = given_windows;
+  const Panel panel = given;
+  const bool has_results = windows.window() >= statistic.least;
+  const MovingRule<V> rule(statistic);
+  const WholeRule whole_rule(statistic, static_cast<double>(windows.window()));
+  bool was_whole = true;
+  for_columns<Tiles::kStep>(panel.lanes, [&](int64_t lane) HWY_ATTR {
+    const Tiles tiles{windows, panel, lane, scratch};
+    StateArrays core = cores;
+    for (int64_t first = 0; first < panel.rows; first += windows.tile) {
+      if constexpr (kGainsIfWhole) {
+        if (!(was_whole && has_results && tiles.fold(whole_rule, first, core)))
+          was_whole = tiles.fold(rule, first, core);
+      } else {
+        tiles.fold(rule, first, core);
+      }
+      if (core.first != nullptr) core = core + core_lanes;
+    }
+  });
 }
 
 template <class Run, class Element>
 void segments(const Windows& windows, const WindowStatistic& statistic, const PanelRows& rows,
               int64_t count, int64_t own_lanes, StateArrays states, int64_t lanes) {
-  constexpr int kSide = sizeof(double) / sizeof(Element);
+  constexpr int kSide = sizeof(Element) == 4 ? 2 : 1;
   constexpr int64_t kStep = kSide * kLanes<D>;
   const MovingRule<V> rule(statistic);
   const int64_t tile = windows.tile;
@@ -129,10 +201,10 @@ void segments(const Windows& windows, const WindowStatistic& statistic, const Pa
     const PanelRows own = rows.from_row(segment * tile);
     for_columns<kStep>(own_lanes, [&](int64_t lane) HWY_ATTR {
       const Column<Element> column(own, lane);
-      Fetcher<kStep> next(own.ahead, lane);
+      Fetcher<kStep> next(rows.ahead, lane, segment * tile);
       Run runs[kSide];
       STRIDA_EACH(v, kSide) runs[v].start();
-      for (int64_t row = 0; row < tile; ++row) {
+      for (int64_t row = HWY_MAX(own.begin, 0); row < HWY_MIN(own.end, tile); ++row) {
         next.fetch_row();
         STRIDA_EACH(v, kSide) runs[v].add(load_wide(column[row] + v * kLanes<D>), rule);
       }

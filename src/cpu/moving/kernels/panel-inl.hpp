@@ -43,9 +43,9 @@ class Column {
 template <int64_t kStep>
 class Fetcher {
  public:
-  HWY_INLINE Fetcher(const Ahead& ahead, int64_t lane)
-      : next_(ahead.first + lane * ahead.lane_step),
-        step_(ahead.row_step * (ahead.is_turned ? kStep : 1)) {}
+  HWY_INLINE Fetcher(const Ahead& ahead, int64_t lane, int64_t row)
+      : step_(ahead.row_step * (ahead.is_turned ? kStep : 1)),
+        next_(ahead.first + lane * ahead.lane_step + row * step_) {}
 
   HWY_INLINE void fetch_row() {
     prefetch_to_level_2(next_);
@@ -53,8 +53,8 @@ class Fetcher {
   }
 
  private:
-  uintptr_t next_;
   uintptr_t step_;
+  uintptr_t next_;
 };
 
 // Calls body(lane) for steps of kStep lanes. The last step overlaps its neighbour.

@@ -77,7 +77,7 @@ class SortedLanes {
 
  private:
   // A fraction is a float64, whose bits travel in lanes as wide as an element.
-  static constexpr int kWords = sizeof(double) / sizeof(Element);
+  static constexpr int kWords = sizeof(Element) == 4 ? 2 : 1;
 
   static HWY_INLINE V between(V lower, V upper, const V* fractions) {
     if constexpr (kWords == 1) {
@@ -110,8 +110,8 @@ void slide(const MovingQuantileProblem& problem, const Ranks* ranks, const Panel
   const int64_t start = HWY_MIN(HWY_MAX(panel.heads.begin, 0), window - 1);
   for_columns<kLanes<D>>(panel.lanes, [&](int64_t lane) HWY_ATTR {
     const Column<Element> rows(panel.heads, lane);
-    Fetcher<kLanes<D>> next(panel.heads.from_row(start).ahead, lane);
-    Fetcher<kLanes<D>> destination(panel.destination, lane);
+    Fetcher<kLanes<D>> next(panel.heads.ahead, lane, start);
+    Fetcher<kLanes<D>> destination(panel.destination, lane, 0);
     SortedLanes<Element> sorted(scratch, window);
     std::byte* out = panel.out + lane * sizeof(Element);
     for (int64_t row = start; row < panel.rows + window - 1; ++row) {
