@@ -17,6 +17,12 @@ void import_api() {
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
+// The two integers have one size, though on macOS they are different types.
+const npy_intp* shape_of(const strida_tensor& view) {
+  static_assert(sizeof(npy_intp) == sizeof(int64_t));
+  return reinterpret_cast<const npy_intp*>(view.shape);
+}
+
 // A position in kElementTypes, or its size.
 size_t type_of(PyArrayObject* array) {
   const PyArray_Descr* descriptor = PyArray_DESCR(array);
@@ -77,7 +83,8 @@ bool is_writable(nb::handle array) { return PyArray_ISWRITEABLE(as_array(array))
 
 nb::object allocate(strida_tensor& view) {
   import_api();
-  nb::object array = checked(PyArray_Empty(view.ndim, view.shape, descriptor_for(view.dtype), 0));
+  nb::object array =
+      checked(PyArray_Empty(view.ndim, shape_of(view), descriptor_for(view.dtype), 0));
   view.data = PyArray_DATA(as_array(array));
   return array;
 }
@@ -91,8 +98,8 @@ nb::object wrap(const strida_tensor& view) {
   }
   const strida_dtype opaque{size == 16 ? uint8_t{STRIDA_COMPLEX} : uint8_t{STRIDA_UINT},
                             view.dtype.bits, 1};
-  return checked(PyArray_NewFromDescr(&PyArray_Type, descriptor_for(opaque), view.ndim, view.shape,
-                                      strides.empty() ? nullptr : strides.data(),
+  return checked(PyArray_NewFromDescr(&PyArray_Type, descriptor_for(opaque), view.ndim,
+                                      shape_of(view), strides.empty() ? nullptr : strides.data(),
                                       first_element(view), NPY_ARRAY_WRITEABLE, nullptr));
 }
 
