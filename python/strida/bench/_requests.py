@@ -46,7 +46,7 @@ def _ids(machine: Machine, *shape: int) -> Any:
 
 
 def _dense_penalties(torch: Any, logits: Any, history: Any) -> Any:
-    """In place, with a count and a mask for every token, as serving engines write it."""
+    """In place. Only the counts need a table, since repeated ids write the same value."""
     answer = history[:, _PROMPT:]
     counts = torch.zeros_like(logits).scatter_add_(1, answer, logits.new_ones(answer.shape))
     seen = logits.gather(1, history)
@@ -136,7 +136,7 @@ def _mixed_requests(machine: Machine) -> Step:
 def _penalties(machine: Machine) -> Step:
     torch, history = machine.torch, _ids(machine, _REQUESTS, _HISTORY)
     own, other = (_logits(machine, _REQUESTS, torch.float32) for _ in range(2))
-    # Even ids, which are the slowest to reach, follow the prompt.
+    # After the prompt the ids are spread over the row, where they are slower to reach.
     history[:, _PROMPT:] = history[:, _PROMPT:] * 7919 % VOCABULARY
     edits: dict[str, Any] = {"prompt_length": _PROMPT, **_PENALTIES, "out": own}
     calls: dict[str, Call] = {
@@ -249,7 +249,7 @@ _STEPS = {
 def requests(words: list[str], machine: Machine) -> Rows:
     if not machine.torch:
         raise ValueError("the suite 'requests' needs PyTorch")
-    rows = []
+    rows: Rows = []
     for name in progress(named(words, _STEPS)):
         calls, note = _STEPS[name](machine)
         times = race({who: timer(machine, call) for who, call in calls.items()})

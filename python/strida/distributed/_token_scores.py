@@ -81,9 +81,10 @@ def _at(shard: Tensor, places: Tensor) -> Tensor:
 
 def _gather(parts: Any, group: Group) -> tuple[Tensor, ...]:
     message = torch.stack(list(parts))
+    shape = dist.get_world_size(group), *message.shape
     if message.numel() == 0:
-        return message.expand(dist.get_world_size(group), *message.shape).unbind(1)
-    return all_gather(message.flatten(), group).unflatten(1, message.shape).unbind(1)
+        return message.expand(shape).unbind(1)
+    return all_gather(message.flatten(), group).view(shape).unbind(1)
 
 
 def _check(everyone: _Summary, length: int) -> None:

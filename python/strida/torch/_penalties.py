@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from strida.torch._conversions import call_by_name
-from strida.torch._operator import Call, Operator, native, native_operator
+from strida.torch._operator import Call, Function, Operator, native, native_operator
 from strida.torch._settings import adapt_settings, in_schema
 from strida.torch._writes import copy, needs_history, require_destination, require_out
 
@@ -78,7 +78,8 @@ def _penalize(logits: Tensor, *arguments: Any) -> Tensor:
     # The backward pass needs the logits as they were.
     result = call_by_name("penalize", (_PENALIZE,), (logits.clone(), *edits)).to(logits.dtype)
     require_out(logits, result, "penalize: logits")
-    return copy(logits, result)
+    copy(logits, result)
+    return logits
 
 
-CALLS = {"penalize": _penalize}
+CALLS: dict[str, Function] = {"penalize": _penalize}

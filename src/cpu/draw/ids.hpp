@@ -46,7 +46,7 @@ class NamedTokens {
         std::min(most * tuning::draw::kSlotsPerId, tuning::draw::kMostSparseSlots);
     slot_count_ = std::bit_ceil(static_cast<uint64_t>(std::max(sparse, 2 * most)));
     slots_ = arena.take<int64_t>(static_cast<int64_t>(slot_count_));
-    entries_ = arena.take<Entry>(most + 1);
+    entries_ = arena.take<Entry>(most);
   }
 
   // Calls change(value, place) for each id of the row's list that is not padding, in order. The
@@ -59,15 +59,18 @@ class NamedTokens {
     for (int64_t place = 0; place < ids.count; ++place) {
       const int64_t id = token_id(ids, offset, place, length);
       if (id < 0) continue;
-      // The next free entry stands in for an empty slot's, so that no branch asks if a token is
-      // new.
-      own.entries_[own.count_] = {id, 0, first(id)};
       uint64_t slot = static_cast<uint64_t>(id) * 0x9e3779b97f4a7c15 >> shift;
-      while (own.entries_[own.entry_in(slot)].id != id) slot = (slot + 1) & (own.slot_count_ - 1);
-      const int64_t number = own.slots_[slot] = own.entry_in(slot);
-      own.count_ += number == own.count_ ? 1 : 0;
-      own.entries_[number].slot = slot;
-      change(own.entries_[number].value, place);
+      while (own.slots_[slot] >= 0 && own.entries_[own.slots_[slot]].id != id) {
+        slot = (slot + 1) & (own.slot_count_ - 1);
+      }
+      if (const int64_t number = own.slots_[slot]; number >= 0) {
+        change(own.entries_[number].value, place);
+        continue;
+      }
+      Value value = first(id);
+      change(value, place);
+      own.entries_[own.count_] = {id, slot, value};
+      own.slots_[slot] = own.count_++;
     }
     count_ = own.count_;
   }
@@ -87,10 +90,6 @@ class NamedTokens {
     uint64_t slot;
     Value value;
   };
-
-  int64_t entry_in(uint64_t slot) const {
-    return static_cast<int64_t>(std::min<uint64_t>(slots_[slot], count_));
-  }
 
   uint64_t slot_count_ = 0;
   int64_t* slots_ = nullptr;  // places among the entries, or -1
