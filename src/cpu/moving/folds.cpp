@@ -50,8 +50,8 @@ double MovingFolds::work(const MovingProblem& problem) {
 MovingFolds::MovingFolds(const MovingProblem& problem, const Team& team)
     : problem_(problem),
       team_(team),
-      kernels_(moving_kernels(problem.statistic, panel_type(problem.input))),
       windows_(cut_for(problem)),
+      kernels_(moving_kernels(problem.statistic, panel_type(problem.input), windows_.segments > 0)),
       panels_(problem, windows_, 2 * kernels_.state_size * int64_t{sizeof(double)}, team),
       most_states_(segments_of({{}, 0, panels_.task_length()}) * panels_.task_series() +
                    2 * kLeastLanes) {}

@@ -31,8 +31,8 @@ class MovingFolds {
 
   const MovingProblem& problem_;
   const Team& team_;
-  const MovingKernels& kernels_;
   Windows windows_;
+  const MovingKernels& kernels_;
   Panels panels_;
   int64_t most_states_;  // of a task's segments, with room to spare
 };

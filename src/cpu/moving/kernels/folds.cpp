@@ -18,9 +18,13 @@ using V = hn::Vec<D>;
 HWY_INLINE V unless_vanished(V square, V /*factor*/) { return square; }
 
 // Of equals, x86 gives the second.
-HWY_INLINE V higher(V a, V b) { return hn::And(hn::Max(a, b), hn::Max(b, a)); }
+template <class Real>
+HWY_INLINE Real higher(Real a, Real b) {
+  return hn::And(hn::Max(a, b), hn::Max(b, a));
+}
 
-HWY_INLINE V plus_if_present(V x, V sum, V term) {
+template <class Real>
+HWY_INLINE Real plus_if_present(Real x, Real sum, Real term) {
   if constexpr (kHasMasks) return hn::MaskedAddOr(sum, x == x, sum, term);
   return sum + hn::IfThenElseZero(x == x, term);
 }
@@ -29,9 +33,9 @@ HWY_INLINE V plus_if_present(V x, V sum, V term) {
 #include "core/folds/folds-inl.hpp"
 #include "core/folds/moving-inl.hpp"
 
-template <class Element>
-HWY_INLINE V load_wide(const Element* from) {
-  return widen<FloatFormat<Element>::kType>(D(), hn::LoadU(hn::Rebind<Element, D>(), from));
+template <class Wide, class Element>
+HWY_INLINE hn::Vec<Wide> load_wide(Wide d, const Element* from) {
+  return widen<FloatFormat<Element>::kType>(d, hn::LoadU(hn::Rebind<Element, Wide>(), from));
 }
 
 // For windows whose elements are all present and finite. Their results are numbers, and share one
@@ -56,13 +60,13 @@ struct WholeRule : MovingRule<V> {
   V reciprocal;
 };
 
-template <class Result, bool kMayBeNan>
-HWY_INLINE void store_result(V result, std::byte* to) {
-  const hn::Rebind<Result, D> d;
+template <class Result, bool kMayBeNan, class Real>
+HWY_INLINE void store_result(Real result, std::byte* to) {
+  const hn::Rebind<Result, hn::DFromV<Real>> d;
   if constexpr (std::is_integral_v<Result>) {
     store_vector(d, hn::ConvertTo(d, result), to);
   } else if constexpr (kMayBeNan) {
-    store_vector(d, narrow<FloatFormat<Result>::kType>(D(), result), to);
+    store_vector(d, narrow<FloatFormat<Result>::kType>(hn::DFromV<Real>(), result), to);
   } else if constexpr (std::is_same_v<Result, float>) {
     store_vector(d, hn::DemoteTo(d, result), to);
   } else {
@@ -87,8 +91,10 @@ HWY_INLINE void store_state(const State& state, StateArrays to) {
 template <class Run, class Element, class Result>
 struct TileColumn {
   using Sums = typename Run::Sums;
-  static constexpr int kSide = sizeof(Element) == 4 ? 2 : 1;
-  static constexpr int64_t kStep = kSide * kLanes<D>;
+  using Real = decltype(Run::anchor);
+  using Own = hn::DFromV<Real>;
+  static constexpr int kSide = kLanes<Full<Element>> / kLanes<Own>;
+  static constexpr int64_t kStep = kSide * kLanes<Own>;
 
   // Gives the results of the tile at row `first`, and returns whether its windows seemed whole. If
   // they were not, those of a WholeRule are wrong. `core` is that of the first lane, or null.
@@ -100,67 +106,70 @@ struct TileColumn {
     auto* heads = reinterpret_cast<Sums(*)[kSide]>(scratch);
     Run runs[kSide];
     const auto add = [&](const Element* row) HWY_ATTR __attribute__((always_inline)) {
-      STRIDA_EACH(v, kSide) runs[v].add(load_wide(row + v * kLanes<D>), rule);
+      STRIDA_EACH(v, kSide) runs[v].add(load_wide(Own(), row + v * kLanes<Own>), rule);
     };
-    const auto keep = [&](int64_t row) HWY_ATTR
-        __attribute__((always_inline)){STRIDA_EACH(v, kSide){STRIDA_EACH(
-            i, Sums::kSize){if (i >= kFirstKept) heads[row][v].at[i] = runs[v].sums.at[i];
+    const auto keep = [&](int64_t row) HWY_ATTR __attribute__((always_inline)) {
+      Sums* kept = heads[row];
+      STRIDA_EACH(v, kSide) {
+        STRIDA_EACH(i, Sums::kSize) {
+          if (i >= kFirstKept) kept[v].at[i] = runs[v].sums.at[i];
+        }
+      }
+    };
+    const auto are_whole = [&](int64_t elements) HWY_ATTR __attribute__((always_inline)) {
+      auto all = hn::FirstN(Own(), kLanes<Own>);
+      STRIDA_EACH(v, kSide) {
+        all = hn::And(all, hn::And(runs[v].sums.at[0] == constant<Real>(elements),
+                                   hn::IsFinite(runs[v].sums.at[Sums::kSize - 1])));
+      }
+      return hn::AllTrue(Own(), all);
+    };
+
+    const int64_t tile = windows.tile;
+    const Column<Element> head_rows(panel.heads.from_row(first), lane);
+    Fetcher<kStep> next_heads(panel.heads.ahead, lane, first);
+    STRIDA_EACH(v, kSide) runs[v].start();
+    for (int64_t row = windows.head_length() - 1; row >= tile - 1; --row) add(head_rows[row]);
+    keep(tile - 1);
+    for (int64_t row = tile - 2; row >= 0; --row) {
+      if (core.first != nullptr) next_heads.fetch_row();
+      add(head_rows[row]);
+      keep(row);
+    }
+    if (kIsWhole && !are_whole(windows.head_length())) return false;
+
+    Real anchors[kSide];
+    STRIDA_EACH(v, kSide) {
+      anchors[v] = anchor_of(runs[v].anchor);
+      runs[v].start();
+      if constexpr (std::is_same_v<Real, V>) {
+        if (core.first != nullptr)
+          runs[v].start(load_state<typename Run::State>(core + (lane + v * kLanes<Own>)));
+      }
+    }
+    const Column<Element> tail_rows(panel.tails.from_row(first), lane);
+    Fetcher<kStep> next_tails(panel.tails.ahead, lane, first);
+    Fetcher<kStep> destination(panel.destination, lane, first);
+    const int64_t count = HWY_MIN(tile, panel.rows - first);
+    const int64_t pitch = panel.out_pitch;
+    std::byte* out = panel.out + first * pitch + lane * sizeof(Result);
+    for (int64_t row = 0; row < count; ++row, out += pitch) {
+      next_tails.fetch_row();
+      destination.fetch_row();
+      add(tail_rows[row]);
+      STRIDA_EACH(v, kSide) {
+        store_result<Result, !kIsWhole>(runs[v].result(heads[row][v], anchors[v], rule),
+                                        out + v * kLanes<Own> * sizeof(Result));
+      }
+    }
+    return are_whole(windows.segments * tile + count);
   }
-}
-};  // namespace
-const auto are_whole = [&](int64_t elements) HWY_ATTR __attribute__((always_inline)) {
-  auto all = hn::FirstN(D(), kLanes<D>);
-  STRIDA_EACH(v, kSide) {
-    all = hn::And(all, hn::And(runs[v].sums.at[0] == constant<V>(elements),
-                               hn::IsFinite(runs[v].sums.at[Sums::kSize - 1])));
-  }
-  return hn::AllTrue(D(), all);
+
+  const Windows& windows;
+  const Panel& panel;
+  int64_t lane;
+  std::byte* scratch;
 };
-
-const int64_t tile = windows.tile;
-const Column<Element> head_rows(panel.heads.from_row(first), lane);
-Fetcher<kStep> next_heads(panel.heads.ahead, lane, first);
-STRIDA_EACH(v, kSide) runs[v].start();
-for (int64_t row = windows.head_length() - 1; row >= tile - 1; --row) add(head_rows[row]);
-keep(tile - 1);
-for (int64_t row = tile - 2; row >= 0; --row) {
-  if (core.first != nullptr) next_heads.fetch_row();
-  add(head_rows[row]);
-  keep(row);
-}
-if (kIsWhole && !are_whole(windows.head_length())) return false;
-
-V anchors[kSide];
-STRIDA_EACH(v, kSide) {
-  anchors[v] = anchor_of(runs[v].anchor);
-  runs[v].start();
-  if (core.first != nullptr)
-    runs[v].start(load_state<typename Run::State>(core + (lane + v * kLanes<D>)));
-}
-const Column<Element> tail_rows(panel.tails.from_row(first), lane);
-Fetcher<kStep> next_tails(panel.tails.ahead, lane, first);
-Fetcher<kStep> destination(panel.destination, lane, first);
-const int64_t count = HWY_MIN(tile, panel.rows - first);
-const int64_t pitch = panel.out_pitch;
-std::byte* out = panel.out + first * pitch + lane * sizeof(Result);
-for (int64_t row = 0; row < count; ++row, out += pitch) {
-  next_tails.fetch_row();
-  destination.fetch_row();
-  add(tail_rows[row]);
-  STRIDA_EACH(v, kSide) {
-    store_result<Result, !kIsWhole>(runs[v].result(heads[row][v], anchors[v], rule),
-                                    out + v * kLanes<D> * sizeof(Result));
-  }
-}
-return are_whole(windows.segments * tile + count);
-}  // namespace strida::cpu::HWY_NAMESPACE
-
-const Windows& windows;
-const Panel& panel;
-int64_t lane;
-std::byte* scratch;
-}
-;
 
 // A tile is first taken to be whole if the one before it was.
 template <class Run, class Element, class Result>
@@ -168,12 +177,12 @@ void fold(const Windows& given_windows, const WindowStatistic& statistic, const 
           StateArrays cores, int64_t core_lanes, std::byte* scratch) {
   using Tiles = TileColumn<Run, Element, Result>;
   constexpr bool kGainsIfWhole =
-      !std::is_same_v<Run, MovingExtreme<V>> && !std::is_integral_v<Result>;
+      !std::is_same_v<Run, MovingExtreme<typename Tiles::Real>> && !std::is_integral_v<Result>;
   const Windows windows = given_windows;
   const Panel panel = given;
   const bool has_results = windows.window() >= statistic.least;
-  const MovingRule<V> rule(statistic);
-  const WholeRule whole_rule(statistic, static_cast<double>(windows.window()));
+  const MovingRule<typename Tiles::Real> rule(statistic);
+  [[maybe_unused]] const WholeRule whole_rule(statistic, static_cast<double>(windows.window()));
   bool was_whole = true;
   for_columns<Tiles::kStep>(panel.lanes, [&](int64_t lane) HWY_ATTR {
     const Tiles tiles{windows, panel, lane, scratch};
@@ -206,7 +215,7 @@ void segments(const Windows& windows, const WindowStatistic& statistic, const Pa
       STRIDA_EACH(v, kSide) runs[v].start();
       for (int64_t row = HWY_MAX(own.begin, 0); row < HWY_MIN(own.end, tile); ++row) {
         next.fetch_row();
-        STRIDA_EACH(v, kSide) runs[v].add(load_wide(column[row] + v * kLanes<D>), rule);
+        STRIDA_EACH(v, kSide) runs[v].add(load_wide(D(), column[row] + v * kLanes<D>), rule);
       }
       STRIDA_EACH(v, kSide) {
         store_state(runs[v].state(), states + (segment * lanes + lane + v * kLanes<D>));
@@ -230,10 +239,16 @@ template <class Run, class Element, class Result = Element>
 constexpr MovingKernels kKernelsOf{&fold<Run, Element, Result>, &segments<Run, Element>, &grow<Run>,
                                    Run::State::kSize};
 
+// Without cores, the counts are small enough for float32 too.
 template <class Element>
-const MovingKernels& kernels_for(const WindowStatistic& statistic) {
+constexpr MovingKernels kShortExtremes{
+    &fold<MovingExtreme<hn::Vec<Full<Element>>>, Element, Element>, nullptr, nullptr, 2};
+
+template <class Element>
+const MovingKernels& kernels_for(const WindowStatistic& statistic, bool has_cores) {
   if (statistic.fold == WindowFold::kMoments) return kKernelsOf<MovingMoments<V>, Element>;
-  if (statistic.fold == WindowFold::kExtreme) return kKernelsOf<MovingExtreme<V>, Element>;
+  if (statistic.fold == WindowFold::kExtreme)
+    return has_cores ? kKernelsOf<MovingExtreme<V>, Element> : kShortExtremes<Element>;
   if (statistic.statistic == Statistic::kCount) return kKernelsOf<MovingSum<V>, Element, int64_t>;
   return kKernelsOf<MovingSum<V>, Element>;
 }
@@ -245,9 +260,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace strida::cpu {
 
-const MovingKernels& moving_kernels(const WindowStatistic& statistic, DType element) {
-  return element == DType::kFloat32 ? STRIDA_FOR_ISA(kernels_for<float>)(statistic)
-                                    : STRIDA_FOR_ISA(kernels_for<double>)(statistic);
+const MovingKernels& moving_kernels(const WindowStatistic& statistic, DType element,
+                                    bool has_cores) {
+  return element == DType::kFloat32 ? STRIDA_FOR_ISA(kernels_for<float>)(statistic, has_cores)
+                                    : STRIDA_FOR_ISA(kernels_for<double>)(statistic, has_cores);
 }
 
 }  // namespace strida::cpu

@@ -69,7 +69,8 @@ struct MovingKernels {
 
 inline constexpr int64_t kHeadBytes = 3 * kLeastLanes * sizeof(double);
 
-const MovingKernels& moving_kernels(const WindowStatistic& statistic, DType element);
+const MovingKernels& moving_kernels(const WindowStatistic& statistic, DType element,
+                                    bool has_cores);
 
 // `ranks` has an entry for each count up to the window. `sorted` is aligned scratch memory of 64
 // bytes for each too. The panel's tails are not used.
