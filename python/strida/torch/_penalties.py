@@ -68,7 +68,8 @@ _IN_PLACE = Operator(
 
 def _penalize(logits: Tensor, *arguments: Any) -> Tensor:
     *edits, out = arguments
-    if out is not logits:
+    is_in_place = out is logits
+    if not is_in_place:
         result: Tensor = call_by_name("penalize", (_PENALIZE,), (logits, *arguments))
         return result
     require_destination(logits, "penalize: logits")
