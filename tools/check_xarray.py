@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy
 import pytest
 import xarray
 
@@ -30,8 +31,10 @@ FAILING = dict.fromkeys(
     ["test_dask_da_groupby_median", "test_dask_da_resample_median", "test_default_flox_method"],
     "it asserts that xarray calls flox",
 )
-# These demand the bits of NumPy's own arithmetic. They are run with room for the last digits.
+# These demand equal bits from two orders of additions. They get room for the last digits.
 OF_BITS = [
+    "test_cftime_resample_gh_9108",
+    "test_multiple_groupers",
     "test_groupby_reduce_dimension_error",
     "test_groupby_reduce_keep_attrs",
     "test_weighted_var_no_nan",
@@ -41,12 +44,13 @@ if xarray.__version__ < "2025":
     FAILING["test_dask_da_groupby_quantile"] = (
         "it asserts that a group of several chunks is refused"
     )
-    OF_BITS.append("test_multiple_groupers")
 
 
 def assert_identical_but_for_rounding(actual: Any, expected: Any) -> None:
     xarray.testing.assert_allclose(actual, expected, rtol=1e-13, atol=1e-15)
-    xarray.testing.assert_identical(actual.copy(data=expected.data), expected)
+    is_array = isinstance(expected, xarray.DataArray)
+    data = expected.data if is_array else {name: each.data for name, each in expected.items()}
+    xarray.testing.assert_identical(actual.copy(data=data), expected)
 
 
 class SwitchedOn:
@@ -71,9 +75,10 @@ class SwitchedOn:
 
     @pytest.fixture(autouse=True)
     def switch(self, request: Any, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+        numpy.random.seed(0)  # Some tests draw their data.
         if request.node.originalname in OF_BITS:
             for name in ("assert_identical", "assert_equal"):
-                monkeypatch.setattr(request.module, name, assert_identical_but_for_rounding)
+                monkeypatch.setattr(request.module, name, assert_identical_but_for_rounding, False)
         with strida.xarray.accelerate() as switch:
             yield
         for total, counts in ((self.served, switch.served), (self.passed_on, switch.passed_on)):
