@@ -7,6 +7,7 @@ called, and is then done in blocks that stay in the cache. The bits are NumPy's.
 import dataclasses
 import functools
 import importlib
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,8 +22,9 @@ from strida.xarray._serving import ONLY, among, is_lazy, is_served, variables_of
 
 _Block: TypeAlias = tuple[slice, ...]
 
-# The most elements in a block. The benchmark's suite `scripts` set it.
-_BLOCK_SIZE = 2**19
+# The most elements in a block, and the fewest in a run that is worth a call of its own. The
+# benchmark's suite `scripts` set them.
+_BLOCK_SIZE, _RUN_SIZE = 2**19, 2**17
 # A lazy chunk needs the entries of all groups, so they may be at most this many times its size.
 # It bounds memory, and is not tuned.
 _TABLE_PER_CHUNK = 8
@@ -44,6 +46,27 @@ def _part(array: Any, block: _Block) -> Any:
     return array[tuple(cut if extent > 1 else slice(None) for cut, extent in cuts)]
 
 
+def _fill(
+    function: Callable[..., Any], axis: int, x: Any, table: Any, codes: Any, out: Any
+) -> None:
+    """One block. A long run of one group needs no expansion."""
+    before, after = [slice(None)] * axis, [slice(None)] * (out.ndim - axis - 1)
+    if codes.size == 1:
+        function(x, table[(*before, codes.item(), *[None] * codes.ndim)], out=out)
+    elif (
+        codes.ndim == 1
+        and (edges := np.flatnonzero(np.diff(codes)) + 1).size * _RUN_SIZE < out.size
+    ):
+        for start, stop in itertools.pairwise([0, *edges, None]):
+            run = (*before, slice(start, stop), *after)
+            function(_part(x, run), table[(*before, codes[start], None)], out=out[run])
+    else:
+        shape = table.shape[:axis] + codes.shape + table.shape[axis + 1 :]
+        room = out if (out.shape, out.dtype) == (shape, table.dtype) else None
+        # The codes are in range, and in this mode NumPy writes without a buffer.
+        function(x, table.take(codes, axis, room, "clip"), out=out)
+
+
 def _apply(function: Callable[..., Any], axis: int, x: Any, table: Any, codes: Any) -> Any:
     """`function(x, table.take(codes, axis))`. The function also takes `out`."""
     if np.ma.isMaskedArray(x) or np.ma.isMaskedArray(table):  # Dask may not have known.
@@ -56,12 +79,9 @@ def _apply(function: Callable[..., Any], axis: int, x: Any, table: Any, codes: A
         with np.errstate(all="ignore"):
             for block in blocks:
                 entries = _part(table, (*block[:axis], slice(None), *block[end:]))
-                own = codes[block[axis:end]]
-                if (first := own.flat[0]) == own.flat[-1] and (own == first).all():
-                    entries = entries[(*[slice(None)] * axis, first, *[None] * own.ndim)]
-                else:
-                    entries = entries.take(own, axis)
-                function(_part(x, block), entries, out=result[block])
+                _fill(
+                    function, axis, _part(x, block), entries, codes[block[axis:end]], result[block]
+                )
 
     blocks = list(_blocks(shape)) if result.size else []
     share = math.ceil(len(blocks) / strida.get_num_threads()) or 1

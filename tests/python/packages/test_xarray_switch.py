@@ -140,9 +140,10 @@ def test_seasons_that_overlap():
 
 
 @pytest.mark.parametrize("key", ["time.month", "lat", "basin"])
-@pytest.mark.parametrize("block_size", [5, 2**19])
+@pytest.mark.parametrize("block_size", [5, 60, 2**19])
 def test_arithmetic_with_groups(key, block_size, monkeypatch, threads):
     monkeypatch.setattr(_arithmetic, "_BLOCK_SIZE", block_size)
+    monkeypatch.setattr(_arithmetic, "_RUN_SIZE", 2 if block_size == 60 else 2**17)
     threads(3)
     array = SST.transpose("time", ...).assign_coords(lon=range(4))
     table = array.groupby(key).mean()
