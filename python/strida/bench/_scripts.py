@@ -37,8 +37,9 @@ SHAPES = {
 _MIXES = [ENGINES, ("numbagg", "bottleneck"), ("flox", "bottleneck"), ("bottleneck",)]
 # A mix stays in the race if it is this close to the best.
 _CONTENDING_FACTOR = 1.3
-# Of the largest result. The engines add in float32.
-_ERROR = 1e-3
+# Errors are shares of the largest result.
+_OUR_ERROR, _PEER_ERROR = 1e-4, 1e-3
+_CALENDARS = {"teleconnection": {"freq": "MS", "calendar": "noleap", "use_cftime": True}}
 
 
 def _grid(xr: Any, machine: Machine, shape: tuple[int, ...], **calendar: Any) -> Any:
@@ -58,10 +59,9 @@ def _grid(xr: Any, machine: Machine, shape: tuple[int, ...], **calendar: Any) ->
     return xr.DataArray(values, coords, name="temperature", attrs={"units": "K"})
 
 
-def _weather(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, Steps]:
-    x = _grid(xr, machine, shape)
-    return x, {
-        "frost by month": lambda _: (x < 273.15).groupby("time.month").mean(),
+def _weather(xr: Any, x: Any) -> Steps:
+    return {
+        "frost by month": lambda _: (x < 273).groupby("time.month").mean(),
         "mean by month": lambda _: x.groupby("time.month").mean(),
         "std by month": lambda _: x.groupby("time.month").std(),
         "(x - mean) / std": lambda r: (
@@ -74,8 +74,7 @@ def _weather(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, St
     }
 
 
-def _teleconnection(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, Steps]:
-    x = _grid(xr, machine, shape, freq="MS", calendar="noleap", use_cftime=True)
+def _teleconnection(xr: Any, x: Any) -> Steps:
     areas, space = np.cos(np.radians(x.lat)), ["lat", "lon"]
 
     def anomalies(_: Any) -> Any:
@@ -86,7 +85,7 @@ def _teleconnection(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[
         box = results["anomalies"].sel(lat=slice(-20, 20), lon=slice(0, 60))
         return box.weighted(areas).mean(space).rolling(time=5, center=True).mean()
 
-    return x, {
+    return {
         "anomalies": anomalies,
         "area mean": lambda r: r["anomalies"].weighted(areas).mean(space),
         "area std": lambda r: r["anomalies"].weighted(areas).std(space),
@@ -96,14 +95,13 @@ def _teleconnection(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[
     }
 
 
-def _regions(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, Steps]:
+def _regions(xr: Any, x: Any) -> Steps:
     """A cell belongs to the nearest of 20 centres, and one on land to none."""
-    x = _grid(xr, machine, shape)
-    centres = np.random.default_rng(0).random((20, 2, 1, 1)) * np.reshape(shape[1:], (2, 1, 1))
-    nearest = ((np.indices(shape[1:]) - centres) ** 2).sum(1).argmin(0)
+    centres = np.random.default_rng(0).random((20, 2, 1, 1)) * np.reshape(x.shape[1:], (2, 1, 1))
+    nearest = ((np.indices(x.shape[1:]) - centres) ** 2).sum(1).argmin(0)
     basin = xr.DataArray(nearest, dims=("lat", "lon"), name="basin")
     basin = basin.where(x.isel(time=0, drop=True).notnull())
-    return x, {
+    return {
         "mean": lambda _: x.groupby(basin).mean(),
         "max": lambda _: x.groupby(basin).max(),
         "std": lambda _: x.groupby(basin).std(),
@@ -111,9 +109,8 @@ def _regions(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, St
     }
 
 
-def _extremes(xr: Any, machine: Machine, shape: tuple[int, ...]) -> tuple[Any, Steps]:
-    x = _grid(xr, machine, shape)
-    return x, {
+def _extremes(xr: Any, x: Any) -> Steps:
+    return {
         "quantile by day": lambda _: x.groupby("time.dayofyear").quantile(0.9),
         "yearly max": lambda _: x.resample(time="YS").max(),
         "rolling sum of 5": lambda _: x.rolling(time=5).sum(),
@@ -135,25 +132,34 @@ def _with(setting: Callable[[], Any], call: Call) -> Timer:
     return burst
 
 
-def _measure_step(xr: Any, name: str, call: Call, engines: list[str]) -> tuple[Any, dict[str, Any]]:
-    """Its result, checked against each mix's, and its times."""
+def _mixed(xr: Any, mix: tuple[str, ...], engines: list[str]) -> Any:
+    return xr.set_options(**{f"use_{each}": each in mix and each in engines for each in ENGINES})
+
+
+def _measure_step(
+    xr: Any, name: str, call: Call, exact: Any, engines: list[str]
+) -> tuple[Any, dict[str, Any]]:
+    """Its result and its times. A mix that drifts is named, and stays in the race."""
     accelerate = importlib.import_module("strida.xarray").accelerate
+    largest = np.nanmax(np.abs(exact.values))
+
+    def is_right(result: Any, error: float) -> bool:
+        return agrees(result.transpose(*exact.dims).values, exact.values, error * largest)
+
     with accelerate() as switch:
         result = call()
     if switch.passed_on or not switch.served:
         raise WrongResultError(f"strida did not serve {name}: {switch}")
-    tolerance, mixes, drifting = _ERROR * float(np.nanmax(np.abs(result.values))), {}, []
+    if not is_right(result, _OUR_ERROR):
+        raise WrongResultError(f"strida gave a wrong result for {name}")
+    mixes, drifting = {}, []
     # NumPy's own quantile walks through the slices in Python, for minutes.
     for mix in _MIXES[:3] if "quantile" in name else _MIXES:
         label = " + ".join(each for each in mix if each in engines) or "numpy"
-        options = {f"use_{each}": each in mix and each in engines for each in ENGINES}
         if label not in mixes:
-            mixes[label] = _with(functools.partial(xr.set_options, **options), call)
-            with xr.set_options(**options):
-                theirs = call().transpose(*result.dims)
-            drifting += [label] * (not agrees(result.values, theirs.values, tolerance))
-    if len(drifting) == len(mixes):
-        raise WrongResultError(f"strida gave a wrong result for {name}")
+            mixes[label] = _with(functools.partial(_mixed, xr, mix, engines), call)
+            with _mixed(xr, mix, engines):
+                drifting += [] if is_right(call(), _PEER_ERROR) else [label]
     estimates = {label: estimate(timer) for label, timer in mixes.items()}
     limit = _CONTENDING_FACTOR * min(estimates.values())
     close = {label: timer for label, timer in mixes.items() if estimates[label] <= limit}
@@ -165,11 +171,16 @@ def _measure_step(xr: Any, name: str, call: Call, engines: list[str]) -> tuple[A
 
 def _measure(xr: Any, name: str, machine: Machine, size: float, engines: list[str]) -> Any:
     length, *space = SHAPES[name]
-    x, steps = _SCRIPTS[name](xr, machine, (round(length * size), *space))
+    x = _grid(xr, machine, (round(length * size), *space), **_CALENDARS.get(name, {}))
+    steps, in_float64 = (_SCRIPTS[name](xr, grid) for grid in (x, x.astype(np.float64)))
     results: dict[str, Any] = {}
+    exact: dict[str, Any] = {}
     rows = []
     for step, run in steps.items():
-        results[step], row = _measure_step(xr, step, functools.partial(run, results), engines)
+        with _mixed(xr, _MIXES[0], engines):
+            exact[step] = in_float64[step](exact)
+        call = functools.partial(run, results)
+        results[step], row = _measure_step(xr, step, call, exact[step], engines)
         rows.append(row)
     on, off = (sum(row[side] for row in rows) for side in ("on", "off"))
     one_pass = race({"sum": host_timer(lambda: strida.sum(x.values, 0))})["sum"]
@@ -211,5 +222,5 @@ def scripts(words: list[str], machine: Machine) -> Rows:
     print(", ".join(f"{module.__name__} {module.__version__}" for module in modules))
     for row, step in steps:
         for label in step["drifting"]:
-            print(f"off by more than {_ERROR:.1%} in {row['script']}, {step['step']}: {label}")
+            print(f"off by more than {_PEER_ERROR:.1%} in {row['script']}, {step['step']}: {label}")
     return rows

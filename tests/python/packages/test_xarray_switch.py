@@ -93,6 +93,7 @@ def test_reductions(way, op):
         lambda x: x.quantile([0.9, 0.1], "time", method="median_unbiased"),
         lambda x: x.resample(time="YS").sum(min_count=4),
         lambda x: BY_MONTH(x).mean(...),
+        lambda x: (x > 288).groupby("phase").mean(),
         lambda x: BY_MONTH(x).std(["time", "lat"], ddof=1, keep_attrs=False),
         lambda x: BY_MONTH(x).quantile(0.3, method="lower", skipna=False),
         lambda x: x.groupby_bins("lat", [-90, 10, 90]).max(),
