@@ -160,10 +160,10 @@ TEST(Moving, EveryShortWindow) {
   }
 }
 
-// The CPU divides the results of whole windows in another way.
+// The CPU has a quicker way for tiles with nothing absent.
 TEST(Moving, FiniteElementsWithAFewExceptions) {
   for (const int64_t window : {1, 3, 7, 49, 63, 100, 200}) {
-    for (const strida_reduction reduction : {STRIDA_SUM, STRIDA_MEAN, STRIDA_VAR, STRIDA_STD}) {
+    for (const strida_reduction reduction : kGroupReductions) {
       Tensor x = generate(dice().pick({kF32, kF64, kF64}), {3 * window + 60, 24}, Data::kNoise);
       if (!worth_running(count_of(x.shape))) continue;
       for (const double odd : {kNan, kInf})

@@ -102,7 +102,8 @@ struct MovingExtreme : MovingRun<Real, 2> {
 
   template <class Rule, class... Rest>
   STRIDA_FORMULA void add(Real x, const Rule& rule, Rest... /*rest*/) {
-    this->sums.at[0] = rule.plus(x, this->sums.at[0], constant<Real>(1));
+    // Under any rule, since only the count tells of a NaN.
+    this->sums.at[0] = plus_if_present(x, this->sums.at[0], constant<Real>(1));
     // The product makes a NaN quiet.
     this->sums.at[1] = higher(larger(x * rule.sign, constant<Real>(-HUGE_VAL)), this->sums.at[1]);
   }

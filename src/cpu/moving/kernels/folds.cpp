@@ -101,7 +101,7 @@ struct TileColumn {
   template <class Rule>
   HWY_INLINE bool fold(const Rule& rule, int64_t first, StateArrays core) const {
     constexpr bool kIsWhole = std::is_same_v<Rule, WholeRule>;
-    // A whole sum has no use for its counts.
+    // A whole sum or extreme has no use for its counts.
     constexpr int kFirstKept = kIsWhole && Sums::kSize == 2 ? 1 : 0;
     auto* heads = reinterpret_cast<Sums(*)[kSide]>(scratch);
     Run runs[kSide];
@@ -177,7 +177,7 @@ void fold(const Windows& given_windows, const WindowStatistic& statistic, const 
           StateArrays cores, int64_t core_lanes, std::byte* scratch) {
   using Tiles = TileColumn<Run, Element, Result>;
   constexpr bool kGainsIfWhole =
-      !std::is_same_v<Run, MovingExtreme<typename Tiles::Real>> && !std::is_integral_v<Result>;
+      std::is_same_v<typename Tiles::Real, V> && !std::is_integral_v<Result>;
   const Windows windows = given_windows;
   const Panel panel = given;
   const bool has_results = windows.window() >= statistic.least;
