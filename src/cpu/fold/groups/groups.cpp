@@ -36,7 +36,10 @@ GroupEngine::GroupEngine(const GroupReduceProblem& problem, const Team& team)
     // An arena refuses a size that overflows.
     Arena().take<int64_t>(capacity_.groups, 8 * GroupTile::pitch_for(capacity_.width));
   } else if (team.workers() > 1 && capacity_.segments > 1 && 2 * least_tiles <= most_tables) {
-    stored_tables_ = most_tables;
+    // Stretches are powers of two, so a few share out badly. Small tables allow more.
+    const int64_t cached_tables = kCachedCells * 8 / (capacity_.bytes() * method_.arrays());
+    stored_tables_ =
+        std::max(most_tables, std::min(team.balanced_tasks(), cached_tables * team.workers()));
   }
 }
 
