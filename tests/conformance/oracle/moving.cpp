@@ -15,7 +15,6 @@ namespace conformance::oracle {
 namespace {
 
 using std::abs;
-using std::isfinite;
 using std::sqrt;
 
 struct Series {
