@@ -2,9 +2,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "cpu/copy/blocks.hpp"
-#include "cpu/copy/copy.hpp"
-#include "cpu/copy/tuning.hpp"
+#include "cpu/copy/shared_copy.hpp"
 #include "cpu/mesh/direct.hpp"
 #include "cpu/mesh/groups.hpp"
 #include "cpu/mesh/tuning.hpp"
@@ -61,7 +59,7 @@ bool is_plain_copy(const MeshProblem& problem, int64_t count) {
          !is_worth_streaming(problem, count);
 }
 
-void copy_plainly(const MeshProblem& problem, const Team& team) {
+CopyProblem as_copy(const MeshProblem& problem, int64_t count) {
   const bool takes = problem.op == MeshOp::kTake;
   Axes<2> axes;
   for (int place = 0; place <= problem.rank; ++place) {
@@ -69,15 +67,15 @@ void copy_plainly(const MeshProblem& problem, const Team& team) {
     axes.push({axis.length, takes ? Offsets<2>{axis.x_stride, axis.other_stride}
                                   : Offsets<2>{axis.other_stride, axis.x_stride}});
   }
-  const Offsets<2> moved = axes.walk_forwards(Block::kTo);
-  axes.simplify(Block::kTo);
+  const Offsets<2> moved = axes.walk_forwards(CopyProblem::kTo);
+  axes.simplify(CopyProblem::kTo);
   const DType dtype = problem.result.dtype;
-  const Blocks blocks((takes ? problem.x : problem.other) + moved[Block::kFrom],
-                      (takes ? problem.other : problem.x) + moved[Block::kTo], axes, size_of(dtype),
-                      tuning::copy::kBlockBytes / size_of(dtype));
-  team.for_ranges(blocks.count(), [&](int64_t begin, int64_t end, int /*worker*/) {
-    for (int64_t number = begin; number < end; ++number) copy_block(blocks[number], dtype);
-  });
+  return {(takes ? problem.x : problem.other) + moved[CopyProblem::kFrom],
+          (takes ? problem.other : problem.x) + moved[CopyProblem::kTo],
+          dtype,
+          dtype,
+          count,
+          axes};
 }
 
 }  // namespace
@@ -107,7 +105,7 @@ void mesh(const MeshProblem& problem, Call& call) {
       add.run();
     }
   } else if (MeshWalker walker(problem, count, team); prepare(walker)) {
-    if (is_plain_copy(problem, count)) return copy_plainly(problem, team);
+    if (is_plain_copy(problem, count)) return copy_together(as_copy(problem, count), team);
     walker.run({problem, count, kernel_for(problem, count)});
   }
 }

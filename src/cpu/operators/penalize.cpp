@@ -1,7 +1,5 @@
 // penalize: copy the logits unless it works in place, and then edit the tokens that each row names.
-#include "cpu/copy/blocks.hpp"
-#include "cpu/copy/copy.hpp"
-#include "cpu/copy/tuning.hpp"
+#include "cpu/copy/shared_copy.hpp"
 #include "cpu/draw/ids.hpp"
 #include "cpu/draw/tuning.hpp"
 #include "cpu/operators/operators.hpp"
@@ -26,7 +24,7 @@ class Penalizer : TokenTensor {
 
   void run() const {
     check();
-    if (problem_.copy.count > 0) copy_logits();
+    copy_together(problem_.copy, team_);
     if (problem_.most_named() == 0) return;
     const TokenRows& rows = problem_.rows;
     const Tiles tiles(rows, rows.rank - 1, ceil_div(rows.count(), team_.balanced_tasks()));
@@ -57,17 +55,6 @@ class Penalizer : TokenTensor {
     if (first != 0) fail_bad_row({first});
     check_token_ids(problem_.bias_ids, kBiasIds, problem_.rows, problem_.logits.length);
     check_token_ids(problem_.history, kHistory, problem_.rows, problem_.logits.length);
-  }
-
-  void copy_logits() const {
-    const CopyProblem& copy = problem_.copy;
-    const int64_t size = size_of(copy.to_dtype);
-    const Blocks blocks(copy.from, copy.to, copy.axes, size, tuning::copy::kBlockBytes / size);
-    team_.for_ranges(blocks.count(), [&](int64_t begin, int64_t end, int /*worker*/) {
-      for (int64_t block = begin; block < end; ++block) {
-        convert_block(blocks[block], copy.from_dtype, copy.to_dtype);
-      }
-    });
   }
 
   void edit(const TileRow& row, Edits& edits) const {
