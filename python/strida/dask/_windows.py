@@ -20,10 +20,10 @@ def _of_block(op: str, options: dict[str, Any], block: Array) -> Any:
 def slide(call: Call) -> Lazy:
     x, sample, (axis,) = call.arrays["x"], call.trial(), call.axes
     function = functools.partial(_of_block, call.op, call.options)
-    common = {"meta": meta(x.ndim, sample.dtype), "token": f"strida-{call.op}"}
+    empty = meta(x.ndim, sample.dtype)
     window, length = operator.index(call.options["window"]), x.shape[axis]
     if x.numblocks[axis] == 1 or window == 1 or x.size == 0:
-        alone: Lazy = da.map_blocks(function, x, **common)
+        alone: Lazy = da.map_blocks(function, x, meta=empty)
         return alone
     if math.isnan(x.size):
         raise ValueError(
@@ -34,5 +34,5 @@ def slide(call: Call) -> Lazy:
     depth = min(window - 1 - after, length), min(after, length)
     sizes = ensure_minimum_chunksize(depth[0], x.chunks[axis])
     x = x.rechunk(within_limit(x, {axis: sizes}))
-    result: Lazy = da.map_overlap(function, x, depth={axis: depth}, boundary="none", **common)
+    result: Lazy = da.map_overlap(function, x, depth={axis: depth}, boundary="none", meta=empty)
     return result

@@ -34,7 +34,7 @@ _ROWS = {op: rows for family in _FAMILIES for op, rows in family.ROWS.items()}
 _CALLS = {**_selection.CALLS, **_mesh.CALLS, **_lists.CALLS, **_penalties.CALLS}
 _LEADERS = _lists.LEADERS
 _PLAIN = (Tensor, str, *NUMBERS)
-_StandIn = type("Tensor", (np.ndarray,), {})  # Errors give its name.
+_StandIn = type("Tensor", (np.ndarray,), {"__module__": "torch"})  # Errors give its name.
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]

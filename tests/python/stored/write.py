@@ -72,9 +72,14 @@ class Tokens(torch.nn.Module):
             strida.log_probs(x, rows - 1, temperature=0.8),
             strida.log_probs(x, rows.expand(4, 4), temperature=heat, where=where, bitmask=bitmask),
             torch.ops.strida.log_probs_backward(x, heat, *softmax, rows),
+            torch.ops.strida.token_scores_backward(x, heat, heat, heat, *softmax, rows),
             # PyTorch's own exp goes into these two, so their last bits may change.
             torch.ops.strida.log_probs_excess(x, *softmax, x.argmax(1, True)).bfloat16(),
             torch.ops.strida.log_probs_entropy(x, *softmax).bfloat16(),
+            strida.penalize(x, rows[:, None], repetition=1.5, bias=(rows[:2], x[0, :2])),
+            strida.penalize(penalized := x.clone(), rows[:, None], presence=heat, out=penalized),
+            strida.kept_tokens(x, top_p=0.8, min_p=0.1, order="vllm", where=where),
+            *strida.token_scores(x, rows - 1, temperature=heat, bitmask=bitmask),
             *strida.topk(x, 5, where=where, skipna=True, bitmask=bitmask),
             *best,
             *torch.ops.strida.topk_update(*best, x, 9, None, True, None, False),
@@ -102,6 +107,9 @@ class Statistics(torch.nn.Module):
             *strida.comoments(holed, x[0], 1, ddof=1, where=where, skipna=True),
             strida.cov(x, rows[:, None], 0, keepdims=True),
             strida.corr(x[0].double(), x, -1),
+            strida.group_quantile(holed, rows // 2, 2, [0.1, 0.5], method="hazen", skipna=True),
+            strida.moving(holed, 3, "std", center=True, min_count=2, ddof=1),
+            strida.moving_quantile(x.detach(), 2, 0.25, 0, min_count=1),
         )
 
 
