@@ -3,8 +3,7 @@
 if(MSVC OR NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR
     (WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU))
   # GCC for Windows does not align the stack for AVX.
-  message(FATAL_ERROR "strida is compiled by Clang, or by GCC on Linux. On Windows, use "
-    "cmake/toolchains/windows-x86_64.cmake: a program from any compiler can call the DLL.")
+  message(FATAL_ERROR "strida needs GCC or Clang, and on Windows a Clang for MinGW.")
 endif()
 
 # STRIDA_KEEP_LOADED is the link option that has dlclose leave the code of the pool's threads in

@@ -86,7 +86,12 @@ def _table(columns: Iterable[Any], order: Literal["C", "F"] = "F") -> Parts:
     """`order` is that of the package's own conversion, since the last bits of a sum follow it."""
     parts = [split(column) for column in columns]
     present = _joined_masks(parts)
-    table = np.array([data for data, _ in parts])
+    try:
+        table = np.array([data for data, _ in parts])
+    except OverflowError:  # Older releases of NumPy wrap around, which is caught below.
+        raise ValueError(
+            "expected columns that fit one unit of time, got some that do not"
+        ) from None
     if table.dtype.kind in "Mm":  # The finest unit may not hold the other columns.
         for row, (data, _) in zip(table, parts, strict=True):
             is_same = np.array_equal(row.astype(data.dtype), data, equal_nan=True)

@@ -13,7 +13,7 @@ hypothesis.settings.register_profile("extended", max_examples=3000, derandomize=
 hypothesis.settings.load_profile("ci")
 
 HAS_GPU = HAS_TORCH and strida.build_info()["cuda"] is not None and torch.cuda.is_available()
-_MISSING = re.compile("No module named '(torch|transformers|tokenizers)'|needs PyTorch")
+_MISSING = re.compile("No module named '(torch|transformers|tokenizers|jax)'|needs PyTorch")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
@@ -24,21 +24,22 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("cuda")]
 
 
-def _skipped_if_it_needs_torch(report):
-    """Where PyTorch is not installed, a file or a test that needs it or its kin is skipped."""
-    if not HAS_TORCH and report.failed and _MISSING.search(report.longreprtext + report.capstdout):
-        report.outcome, report.longrepr = "skipped", (report.fspath, 0, "needs PyTorch")
+def _skipped_if_it_needs_more(report):
+    """Where PyTorch is not installed, a file or a test that needs it, its kin or JAX is skipped."""
+    may_skip = report.failed and not HAS_TORCH
+    if may_skip and (missing := _MISSING.search(report.longreprtext + report.capstdout)):
+        report.outcome, report.longrepr = "skipped", (report.fspath, 0, missing[0])
     return report
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
-    return _skipped_if_it_needs_torch((yield))
+    return _skipped_if_it_needs_more((yield))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    return _skipped_if_it_needs_torch((yield))
+    return _skipped_if_it_needs_more((yield))
 
 
 @pytest.fixture(scope="session", params=DEVICES)
