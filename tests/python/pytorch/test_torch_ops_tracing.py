@@ -65,7 +65,7 @@ class Samples(TorchDispatchMode):
 
 
 WITHOUT_GRADIENT = "_", "argmin", "argmax", "non_finite", "scaled", "sample", "draw", "topk_update"
-WITHOUT_GRADIENT += "kept_tokens", "head_scores_backward"
+WITHOUT_GRADIENT += "kept_tokens", "head_scores_backward", "moving_quantile"
 
 
 def test_opcheck():
@@ -73,6 +73,7 @@ def test_opcheck():
         without_gradients(*plain_inputs())
         call_the_other_operators()
         strida.group_reduce(torch.randn(3, 2), [1, 0, 1], 2, "max")
+        strida.moving_quantile(torch.randn(3, 4), 2, 0.25, min_count=1)
         torch.func.functionalize(without_gradients)(*plain_inputs())
         for name, case in CASES.items():
             if not name.startswith(("mesh_take of", "sum of", "unflatten")):

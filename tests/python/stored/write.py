@@ -61,6 +61,7 @@ class Tokens(torch.nn.Module):
         where, bitmask = x > -1, (rows + 0b111100).int()[:, None]
         heat = x[:, 0].abs() + 0.5
         softmax = heat, None, where, bitmask
+        head = x.round(), x.flip(0).round()
         best = x.new_zeros(4, 3), rows.new_full((4, 3), -1)
         strida.topk_update(*best, x, first_id=2**40, where=where)
         strida.topk_update(*best, x[:, :4], x_ids=rows - 1, skipna=True)
@@ -80,6 +81,11 @@ class Tokens(torch.nn.Module):
             strida.penalize(penalized := x.clone(), rows[:, None], presence=heat, out=penalized),
             strida.kept_tokens(x, top_p=0.8, min_p=0.1, order="vllm", where=where),
             *strida.token_scores(x, rows - 1, temperature=heat, bitmask=bitmask),
+            # Products of small integers are exact in any matrix library.
+            *strida.torch.head_scores(*head, rows, temperature=0.8),
+            torch.ops.strida.head_scores_backward(
+                *head, x[:, 0], None, heat, heat, 0.8, rows, [False, False, True, False]
+            )[2].bfloat16(),
             *strida.topk(x, 5, where=where, skipna=True, bitmask=bitmask),
             *best,
             *torch.ops.strida.topk_update(*best, x, 9, None, True, None, False),
