@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from support import FLOATS, arrays, shapes
 
-PICKING_METHODS = ["lower", "higher", "nearest", "inverted_cdf", "closest_observation"]
+PICKING_METHODS = ["lower", "higher", "nearest", "inverted_cdf"]
+# An earlier NumPy breaks this method's ties towards the odd rank, against its definition.
+if np.lib.NumpyVersion(np.__version__) >= "2.0.1":
+    PICKING_METHODS.append("closest_observation")
 METHODS = [
     *PICKING_METHODS,
     "linear",

@@ -44,7 +44,7 @@ def test_as_pandas(backend, window, center):
 @pytest.mark.parametrize("window", [6, 300])
 def test_quantile_methods_as_numpy(method, window):
     x = np.random.default_rng(1).normal(size=(2, window + 40))
-    for q in (0, 0.21, 0.5, 1):
+    for q in (0.0, 0.21, 0.5, 1.0):  # NumPy 1.26 takes an integer q for a rank.
         expected = np.quantile(sliding_window_view(x, window, 1), q, -1, method=method)
         found = strida.moving_quantile(x, window, q, method=method)
         np.testing.assert_allclose(found[:, window - 1 :], expected, 1e-14)

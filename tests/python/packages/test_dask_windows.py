@@ -28,7 +28,9 @@ def test_any_chunks(chunks, window):
             expected = getattr(strida, name)(X, window, third, **options)
             lazy = getattr(sd, name)(da.from_array(X, chunks), window, third, **options)
             assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
-            np.testing.assert_allclose(lazy.compute(), expected, 1e-6, strict=True)
+            found = lazy.compute()
+            assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+            np.testing.assert_allclose(found, expected, 1e-6)
 
 
 def test_a_chunk_reads_only_its_neighbours():
@@ -42,7 +44,8 @@ def test_a_chunk_reads_only_its_neighbours():
     trailing, centred = (sd.moving(x, 4, axis=0, center=center) for center in (False, True))
     assert read == [] and trailing.chunks == centred.chunks == x.chunks
     trailing.blocks[3].compute()
-    assert sorted(read) == [2, 3]
+    # The oldest Dask that strida supports reads both neighbours, whatever the depth.
+    assert sorted(read) == ([2, 3, 4] if dask.__version__.startswith("2024.10") else [2, 3])
     read.clear()
     centred.blocks[3].compute()
     assert sorted(read) == [2, 3, 4]

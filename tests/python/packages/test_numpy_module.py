@@ -222,6 +222,8 @@ def test_other_inputs_keep_their_meaning(name, tmp_path):
 @pytest.mark.parametrize("name", ["quantile", "nanquantile"])
 @pytest.mark.parametrize("method", get_args(QuantileMethod))
 def test_quantiles_have_the_bits_of_numpy(name, method):
+    if method == "closest_observation" and np.lib.NumpyVersion(np.__version__) < "2.0.1":
+        pytest.skip("this NumPy breaks the method's ties against its definition")
     random = np.random.default_rng(1)
     qs = [0.37, np.float64(0.7), np.float32(0.7), 1, [0, 1], np.linspace(0, 1, 23), [[0.5]], []]
     for dtype, q in itertools.product("efdl", [*qs, 1.5, np.nan, "a"]):
