@@ -13,9 +13,9 @@ namespace fold {
 // work (column sums of 4096 x 4096).
 inline constexpr int64_t kTileBytes = 16 << 10;
 
-// A tile of rows should read at least this much in one stream (mean of 32x256x28x28 over all axes
-// but the second).
-inline constexpr int64_t kLeastTileInputBytes = 256 << 10;
+// A tile of rows should read at least this much, to outweigh its set-up. With 256 KiB, too few
+// tiles remain for the threads (sum_squares of 2048 x 4096 in bfloat16).
+inline constexpr int64_t kLeastTileInputBytes = 64 << 10;
 
 // Reasoned: the leaves that are folded at once. A power of two, so that they are a subtree.
 inline constexpr int64_t kLeavesAtOnce = 512;

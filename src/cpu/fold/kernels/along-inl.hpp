@@ -286,8 +286,9 @@ class RowFold {
   bool uncached_;
 };
 
+// Flattened, or the loops over short rows would read RowFold from memory (top-k of 128,256).
 template <class Map>
-void fold_along(const ExtremeKey& key, const DenseRows& rows, std::byte* totals) {
+HWY_FLATTEN void fold_along(const ExtremeKey& key, const DenseRows& rows, std::byte* totals) {
   using Combine = typename Map::Totals;
   using D = Full<typename Combine::T>;
   const auto [first, length, count, stride, readable_end, source] = rows;
