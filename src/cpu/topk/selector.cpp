@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "cpu/copy/copy.hpp"
+#include "cpu/runtime/tuning.hpp"
 #include "cpu/topk/tuning.hpp"
 
 namespace strida::cpu {
@@ -71,6 +72,9 @@ SelectCapacity::SelectCapacity(DType dtype, int64_t all_rows, Axis<1> line, int6
       std::max(std::clamp(256 * k, kLeastScores / 4, kLeastScores), kLeastGroup * k);
   scores = std::min(line.extent, groups ? for_groups : std::max(kLeastScores, 4 * k));
   const int64_t size = size_of(dtype);
+  const double bytes =
+      static_cast<double>(all_rows) * static_cast<double>(line.extent) * static_cast<double>(size);
+  if (bytes > tuning::memory::kCachedBytes) source = Source::kMemory;
   const int64_t everything = std::min(line.extent, kStagedBytes) * rows * size;
   staged_bytes = line.stride[0] == size ? std::min(everything, 2 * kShortRowsBytes)
                                         : std::max(std::min(everything, kStagedBytes),
@@ -184,7 +188,8 @@ void Selector::select_by_groups(const Wanted& wanted, const std::byte* row, int6
   const std::byte* maxima_end = maxima_ + capacity_.scores * size_ + kSlack;
 
   const FoldKernels& maxima = extreme_kernels(ranking_.dtype);
-  maxima.along(ranking_.extreme, {row, group, whole, group_bytes, readable_end}, maxima_);
+  maxima.along(ranking_.extreme, {row, group, whole, group_bytes, readable_end, capacity_.source},
+               maxima_);
   if (whole < groups) {
     maxima.along(ranking_.extreme, {row + whole * group_bytes, length % group, 1, 0, readable_end},
                  maxima_ + whole * size_);

@@ -59,8 +59,9 @@ struct SelectCapacity {
   int64_t rows;          // in a batch
   int64_t scores;        // the longest row that is ranked directly
   int64_t staged_bytes;  // for rows that are gathered or transposed
-  bool groups;           // see uses_groups
-  bool across;           // whether each lane of a vector can take a row of its own
+  Source source = Source::kCache;
+  bool groups;  // see uses_groups
+  bool across;  // whether each lane of a vector can take a row of its own
 };
 
 class Selector {

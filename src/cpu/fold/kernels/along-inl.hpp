@@ -33,7 +33,7 @@ class RowFold {
         tail_mask_(hn::FirstN(Input(), tail_)),
         step_(static_cast<int64_t>(std::bit_ceil<uint64_t>(whole_ + 1) / 8)),
         lead_(lead_of(rows)),
-        stream_(is_one_stream(rows) ? Stream::by_policy(lead_) : Stream::by_lines(lead_)),
+        stream_(follows_policy(rows) ? Stream::by_policy(lead_) : Stream::by_lines(lead_)),
         uncached_(rows.source == Source::kMemory) {}
 
   // Sets vectors[i] for the row at first + i * stride. The choice of a loop is made once for all.
@@ -91,6 +91,13 @@ class RowFold {
   static bool is_one_stream(const DenseRows& rows) {
     const int64_t bytes = bytes_of(rows);
     return rows.source != Source::kScratch && (bytes > kStreamLead || rows.stride < 2 * bytes);
+  }
+
+  // Short rows from the level-3 cache gain from fetching lines on Zen 4 too (top-k of 32 x
+  // 132,185).
+  static bool follows_policy(const DenseRows& rows) {
+    const bool is_short = !Totals::kOrdered && bytes_of(rows) <= 512;
+    return is_one_stream(rows) && (!is_short || rows.source == Source::kMemory);
   }
 
   // The same place in a later row, or further on in a long one.
