@@ -46,7 +46,7 @@ View checked_broadcast(const strida_tensor* tensor, const View& x, Argument argu
 // The same for the bool mask of the elements that are present.
 View checked_where(const strida_tensor* where, const View& x, Step step);
 
-// Words of int32, with a row for each row of x's last axis. x has a rank of 1 or more.
+// Words of int32 or uint32, whose rows broadcast to those of x. x has a rank of 1 or more.
 View checked_bitmask(const strida_tensor* bitmask, const View& x, Step step);
 
 // Pointer arithmetic that leaves a missing pointer missing.
