@@ -5,13 +5,6 @@
 namespace strida {
 
 void write_plan(const Results& results, size_t workspace_size, strida_plan* given) {
-  // Most callers want one result, and clearing room for six would show in a tiny call.
-  if (given != nullptr && given->struct_size == sizeof *given) {
-    const Result& first = results.items[0];
-    *given = {sizeof *given, workspace_size, abi_dtype(first.dtype), first.shape.rank, {}};
-    std::copy_n(first.shape.extent, first.shape.rank, given->shape);
-    return;
-  }
   strida_full_plan full{};
   for (const Result& result : std::span(results.items, results.count)) {
     strida_result_plan& entry = full.results[full.result_count++];
