@@ -412,7 +412,7 @@ STRIDA_API strida_status strida_group_quantile(const strida_tensor* x, const str
 typedef struct strida_moving_options {
   size_t struct_size;
   /* With fewer present, the result is NaN, unless it is a count. 0 to `window`; NULL is `window`.
-   * It lies in host memory. */
+   * It lies in host memory, and a query reads it too. */
   const int64_t* min_count;
   double ddof;      /* a variance divides by the count minus this */
   int32_t center;   /* position i covers i - window / 2 to i + (window - 1) / 2 */
@@ -455,7 +455,7 @@ STRIDA_API strida_status strida_moving_quantile(const strida_tensor* x, int64_t 
  * broadcasts to the logits' shape without that axis, or with an extent of 1 on it. One of rank 0
  * may lie in host memory, whatever the logits' device. */
 
-/* The last four are settings. */
+/* The last four are settings. One that is out of range is an error. */
 typedef struct strida_penalize_options {
   size_t struct_size;
   /* Integers, any number for each row, along the last axis. A negative id is padding. */
@@ -488,7 +488,7 @@ typedef struct strida_log_probs_options {
 
 /* log softmax(logits / temperature) at the integers `ids`, which are shaped like the logits without
  * the last axis, or with any extent on it. `out` is shaped like `ids`, and is float64 if the logits
- * are, else float32. A negative id is padding, and gives 0. */
+ * are, else float32. A negative id gives 0, as does a bitmask's only token at temperature 0. */
 STRIDA_API strida_status strida_log_probs_query(const strida_tensor* logits,
                                                 const strida_tensor* ids,
                                                 const strida_log_probs_options* options,
