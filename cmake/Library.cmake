@@ -16,7 +16,7 @@ target_compile_options(strida_settings INTERFACE
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${STRIDA_WERROR}>>:-Werror>")
 
 file(GLOB host_sources CONFIGURE_DEPENDS
-  src/core/*.cpp src/ops/*.cpp src/ops/folds/*.cpp src/api/*.cpp src/cpu/*.cpp src/cpu/*/*.cpp
+  src/core/*.cpp src/ops/*.cpp src/ops/*/*.cpp src/api/*.cpp src/cpu/*.cpp src/cpu/*/*.cpp
   src/cpu/fold/groups/*.cpp src/cpu/fold/lists/*.cpp)
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*/kernels/*.cpp)
 add_library(strida_host OBJECT ${kernel_sources} ${host_sources} ${STRIDA_PLATFORM_SOURCES})

@@ -13,8 +13,9 @@ target_compile_options(strida_test_settings INTERFACE
 # The suite, without `main`. A test program links it with a definition of conformance/backend.hpp,
 # a build of the library and GTest::gtest_main.
 file(GLOB harness_sources CONFIGURE_DEPENDS
-  conformance/oracle/*.cpp conformance/harness/*.cpp conformance/cases/*.cpp)
-file(GLOB suite_sources CONFIGURE_DEPENDS conformance/*_test.cpp)
+  conformance/oracle/*.cpp conformance/oracle/values/*.cpp conformance/harness/*.cpp
+  conformance/cases/*.cpp)
+file(GLOB_RECURSE suite_sources CONFIGURE_DEPENDS conformance/*_test.cpp)
 add_library(strida_conformance OBJECT ${harness_sources} ${suite_sources})
 target_link_libraries(strida_conformance PUBLIC strida_test_settings)
 # The tests only describe cases; the time goes into the harness.

@@ -1,5 +1,5 @@
 // The C entry points of the operators on lists of tensors.
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 #include "api/serve.hpp"
 
 namespace strida {

@@ -11,7 +11,7 @@
 #include "ops/bad_index.hpp"
 #include "ops/bad_row.hpp"
 #include "ops/checks.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida {
 

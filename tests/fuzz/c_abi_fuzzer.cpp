@@ -11,7 +11,7 @@
 #include <deque>
 
 #include "conformance/harness/arguments.hpp"
-#include "conformance/oracle/numbers.hpp"
+#include "conformance/oracle/values/numbers.hpp"
 
 namespace conformance {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/runtime/list_work.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cpu {
 

@@ -5,7 +5,7 @@
 #include "cpu/copy/copy.hpp"
 #include "cpu/copy/tuning.hpp"
 #include "cpu/runtime/team.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cpu {
 

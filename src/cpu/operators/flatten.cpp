@@ -1,7 +1,7 @@
 // flatten and unflatten.
 #include "cpu/copy/list_copy.hpp"
 #include "cpu/operators/operators.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cpu {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "cpu/operators/operators.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cpu {
 

@@ -1,7 +1,7 @@
 // global_norm: a sum of squares, which is taken again at another scale if it left float64's range.
 #include "cpu/fold/lists/squares.hpp"
 #include "cpu/operators/operators.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cpu {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cpu/runtime/team.hpp"
-#include "ops/tensor_list.hpp"
+#include "ops/lists/tensor_list.hpp"
 
 namespace strida::cpu {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cuda/runtime/queue.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cuda {
 

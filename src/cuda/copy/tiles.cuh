@@ -10,7 +10,7 @@
 #include "cuda/runtime/indexer.cuh"
 #include "cuda/runtime/numbers.cuh"
 #include "cuda/runtime/packs.cuh"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cuda {
 

@@ -2,7 +2,7 @@
 #include "cuda/copy/copier.cuh"
 #include "cuda/operators/operators.hpp"
 #include "cuda/runtime/list_reader.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cuda {
 namespace {

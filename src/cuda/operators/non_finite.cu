@@ -1,7 +1,7 @@
 // check_non_finite.
 #include "cuda/fold/lists/finite.hpp"
 #include "cuda/operators/operators.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cuda {
 

@@ -1,7 +1,7 @@
 // global_norm.
 #include "cuda/fold/lists/squares.hpp"
 #include "cuda/operators/operators.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cuda {
 

@@ -2,7 +2,7 @@
 // tensors, the views would cost the host more than the data costs the device.
 #pragma once
 
-#include "ops/tensor_list.hpp"
+#include "ops/lists/tensor_list.hpp"
 
 namespace strida::cuda {
 

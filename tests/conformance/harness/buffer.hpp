@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "conformance/backend.hpp"
-#include "conformance/oracle/tensor.hpp"
+#include "conformance/oracle/values/tensor.hpp"
 
 namespace conformance {
 

@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "conformance/oracle/scaled.hpp"
 #include "conformance/oracle/statistics.hpp"
 #include "conformance/oracle/tallies.hpp"
+#include "conformance/oracle/values/scaled.hpp"
 
 namespace conformance::oracle {
 namespace {

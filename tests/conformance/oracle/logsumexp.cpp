@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "conformance/oracle/exp_log.hpp"
 #include "conformance/oracle/oracle.hpp"
+#include "conformance/oracle/values/exp_log.hpp"
 
 namespace conformance::oracle {
 namespace {

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "conformance/oracle/quantile.hpp"
-#include "conformance/oracle/scaled.hpp"
+#include "conformance/oracle/values/scaled.hpp"
 
 namespace conformance::oracle {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "conformance/oracle/tensor.hpp"
+#include "conformance/oracle/values/tensor.hpp"
 
 namespace conformance {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "conformance/oracle/tensor.hpp"
+#include "conformance/oracle/values/tensor.hpp"
 
 namespace conformance::oracle {
 

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <functional>
 
-#include "conformance/oracle/scaled.hpp"
 #include "conformance/oracle/statistics.hpp"
 #include "conformance/oracle/tallies.hpp"
+#include "conformance/oracle/values/scaled.hpp"
 
 namespace conformance::oracle {
 namespace {

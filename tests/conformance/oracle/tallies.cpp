@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "conformance/oracle/scaled.hpp"
+#include "conformance/oracle/values/scaled.hpp"
 
 namespace conformance::oracle {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <numeric>
 
-#include "conformance/oracle/exp_log.hpp"
 #include "conformance/oracle/presence.hpp"
+#include "conformance/oracle/values/exp_log.hpp"
 
 namespace conformance::oracle {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "conformance/oracle/tensor.hpp"
+#include "conformance/oracle/values/tensor.hpp"
 
 namespace conformance {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "cpu/runtime/kernels/by_type.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/fold/kernels/non_finite.cpp"

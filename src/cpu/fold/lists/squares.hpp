@@ -4,7 +4,7 @@
 
 #include "cpu/fold/subtrees.hpp"
 #include "cpu/runtime/list_work.hpp"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cpu {
 

@@ -2,7 +2,7 @@
 
 #include "cuda/fold/lists/list.cuh"
 #include "cuda/runtime/indexer.cuh"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cuda {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/runtime/queue.hpp"
-#include "ops/tensor_list.hpp"
+#include "ops/lists/tensor_list.hpp"
 
 namespace strida::cuda {
 

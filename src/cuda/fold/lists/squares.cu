@@ -3,7 +3,7 @@
 #include "cuda/fold/lists/list.cuh"
 #include "cuda/fold/passes.cuh"
 #include "cuda/fold/totals.cuh"
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "conformance/oracle/numbers.hpp"
+#include "conformance/oracle/values/numbers.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "ops/tensor_list.hpp"
+#include "ops/lists/tensor_list.hpp"
 
 #include <algorithm>
 #include <cstring>

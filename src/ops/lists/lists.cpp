@@ -1,4 +1,4 @@
-#include "ops/lists.hpp"
+#include "ops/lists/lists.hpp"
 
 namespace strida {
 namespace {

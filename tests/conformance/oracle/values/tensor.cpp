@@ -1,4 +1,4 @@
-#include "conformance/oracle/tensor.hpp"
+#include "conformance/oracle/values/tensor.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "conformance/oracle/numbers.hpp"
+#include "conformance/oracle/values/numbers.hpp"
 
 namespace conformance {
 

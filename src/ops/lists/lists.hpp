@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/scalar.hpp"
-#include "ops/tensor_list.hpp"
+#include "ops/lists/tensor_list.hpp"
 
 namespace strida {
 
