@@ -2,6 +2,7 @@
 
 #include <array>
 #include <boost/core/demangle.hpp>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <map>
@@ -33,8 +34,21 @@ struct CUstream_st {
 namespace {
 
 constexpr int kDeviceCount = 2;
-constexpr int kSmCount = 4;
 constexpr size_t kDefaultSharedBytes = size_t{48} * 1024;
+
+struct Chip {
+  int sm_count;
+  int shared_bytes;
+};
+
+// The small chip has the least shared memory of any that the build targets, which is sm_86's.
+Chip chosen_chip() {
+  const char* variable = std::getenv("STRIDA_SHIM_CHIP");
+  const std::string name = variable != nullptr ? variable : "small";
+  if (name == "small") return {4, 99 * 1024};
+  if (name == "h100") return {132, 227 * 1024};
+  shim::fault("STRIDA_SHIM_CHIP: expected small or h100, got " + name);
+}
 
 std::mutex mutex;
 using Lock = std::lock_guard<std::mutex>;
@@ -126,9 +140,8 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   if (device < 0 || device >= kDeviceCount) return cudaErrorInvalidDevice;
-  // The least of any chip that the build targets, which is sm_86's.
-  constexpr int kSharedBytes = 99 * 1024;
-  *value = attribute == cudaDevAttrMultiProcessorCount ? kSmCount : kSharedBytes;
+  static const Chip kChip = chosen_chip();
+  *value = attribute == cudaDevAttrMultiProcessorCount ? kChip.sm_count : kChip.shared_bytes;
   return cudaSuccess;
 }
 
