@@ -60,8 +60,11 @@ target_compile_options(strida_shim PUBLIC -Wno-cast-function-type)
 list(FILTER STRIDA_CUDA_SOURCES EXCLUDE REGEX "/cub_sort\\.cu$")
 set(kernel_sources ${STRIDA_CUDA_SOURCES} planted_faults_test.cu)
 list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
-set(kernel_options -O1 -Wno-maybe-uninitialized --param=tsan-instrument-func-entry-exit=0
-  -fsanitize=thread,shift-exponent,bounds,float-cast-overflow -fno-sanitize-recover=all)
+# A barrier is known by its chain of return addresses, so the compiler must keep that chain, and
+# must not give two branches a copy each of the barrier that follows them.
+set(kernel_options -O1 -fno-omit-frame-pointer -fno-thread-jumps -Wno-maybe-uninitialized
+  -fsanitize=thread,alignment,shift-exponent,bounds,float-cast-overflow -fno-sanitize-recover=all
+  --param=tsan-instrument-func-entry-exit=0)
 set_source_files_properties(${kernel_sources} PROPERTIES
   LANGUAGE CXX COMPILE_OPTIONS "${kernel_options}")
 
@@ -79,6 +82,10 @@ foreach(shard RANGE 1 ${shards})
   set_tests_properties(cuda_shim_${shard} PROPERTIES LABELS cuda_shim
     ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
 endforeach()
+add_test(NAME cuda_shim_h100
+  COMMAND strida_shim_tests --gtest_brief=1 --gtest_filter=Cuda*:Device.*:Huge.*:Property.*)
+set_tests_properties(cuda_shim_h100 PROPERTIES LABELS cuda_shim
+  ENVIRONMENT "STRIDA_SHIM_CHIP=h100;STRIDA_TEST_PERCENT=5")
 
 if(STRIDA_BUILD_PYTHON)
   add_subdirectory(../python/cuda_shim python)

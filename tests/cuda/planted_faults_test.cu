@@ -22,7 +22,9 @@ struct Kernel {
   Body body;
   uint32_t* data;
   bool faulty;
+  int block_size;
 
+  int threads() const { return block_size; }
   void operator()() const { body(data, shared_memory<Shared>()->slots, faulty); }
 };
 
@@ -36,8 +38,9 @@ class PlantedFault : public testing::Test {
     const size_t bytes = kCount * sizeof(uint32_t);
     EXPECT_EQ(cudaMalloc(&data, bytes), cudaSuccess);
     cudaMemcpyAsync(data, values.data(), bytes, cudaMemcpyHostToDevice, nullptr);
-    launch({nullptr, limits_of(0)}, Kernel<Body>{body, static_cast<uint32_t*>(data), faulty},
-           blocks);
+    const int threads = faulty ? threads_if_faulty : kCount;
+    launch({nullptr, limits_of(0)},
+           Kernel<Body>{body, static_cast<uint32_t*>(data), faulty, threads}, blocks);
     const cudaError_t status =
         cudaMemcpyAsync(values.data(), data, bytes, cudaMemcpyDeviceToHost, nullptr);
     std::string complaint = status == cudaSuccess ? "" : cudaGetErrorString(status);
@@ -56,6 +59,7 @@ class PlantedFault : public testing::Test {
   }
 
   std::vector<uint32_t> values = std::vector<uint32_t>(kCount);
+  int threads_if_faulty = kCount;
 };
 
 TEST_F(PlantedFault, MissingBarrier) {
@@ -99,6 +103,33 @@ TEST_F(PlantedFault, BarrierInDivergentCode) {
   });
 }
 
+TEST_F(PlantedFault, ABarrierInEachBranch) {
+  expect_caught("different barriers", 127, [](uint32_t* data, uint32_t*, bool faulty) {
+    if (faulty && warp_id() == 1) {
+      sync_block_count(true);
+    } else {
+      data[thread_id()] = sync_block_count(thread_id() != 5);
+    }
+  });
+}
+
+[[gnu::noipa]] void pass_barrier() { sync_block(); }
+
+TEST_F(PlantedFault, BothBranchesCallOneFunctionWithABarrier) {
+  expect_caught("different barriers", 0, [](uint32_t*, uint32_t*, bool faulty) {
+    if (faulty && lane_id() == 1) return pass_barrier();
+    pass_barrier();
+    sync_warp();
+  });
+}
+
+TEST_F(PlantedFault, MoreThreadsThanTheLaunchBounds) {
+  threads_if_faulty = kCount + kWarpSize;
+  expect_caught("launch bounds", kCount, [](uint32_t* data, uint32_t*, bool) {
+    if (thread_id() == 0) data[0] = thread_count();
+  });
+}
+
 TEST_F(PlantedFault, MaskNamesAbsentLanes) {
   expect_caught("mask never reaches", 3, [](uint32_t* data, uint32_t*, bool faulty) {
     if (lane_id() >= 16) return;
@@ -122,6 +153,15 @@ TEST_F(PlantedFault, ShuffleFromOutsideTheMask) {
 TEST_F(PlantedFault, MisalignedLoad) {
   expect_caught("misaligned access of 16", 7, [](uint32_t* data, uint32_t*, bool faulty) {
     if (thread_id() == 0) data[0] = load_input<Pack<uint32_t>>(data + (faulty ? 2 : 4))[3];
+  });
+}
+
+TEST_F(PlantedFault, MisalignedPlainAccess) {
+  expect_caught("its type's alignment", 7, [](uint32_t* data, uint32_t*, bool faulty) {
+    if (thread_id() == 0) data[0] = *reinterpret_cast<__uint128_t*>(data + (faulty ? 2 : 4)) >> 96;
+  });
+  expect_caught("its type's alignment", 0, [](uint32_t*, uint32_t* shared, bool faulty) {
+    if (thread_id() == 0) *reinterpret_cast<uint64_t*>(shared + (faulty ? 1 : 2)) = 1;
   });
 }
 

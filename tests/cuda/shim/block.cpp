@@ -27,8 +27,15 @@ using boost::context::detail::jump_fcontext;
 using boost::context::detail::make_fcontext;
 using boost::context::detail::transfer_t;
 
+// What a frame pointer points to, on x86-64 and on AArch64.
+struct Frame {
+  const Frame* caller;
+  uintptr_t return_address;
+};
+
 struct Thread {
   fcontext_t context;  // null until the thread first waits
+  const void* first_frame;
   WarpOp op;
   uint32_t mask;
   int argument;
@@ -46,6 +53,7 @@ struct Block {
   unsigned finished = 0;
   std::array<uint32_t, kMaxThreads / kWarpSize> lanes_waiting;
   unsigned at_barrier = 0;
+  uint64_t barrier = 0;
   int flags_at_barrier = 0;
   int barrier_result = 0;
   int stacks_used = 0;
@@ -111,6 +119,7 @@ void switch_to_ready(fcontext_t* self) {
 void run_threads(transfer_t from) {
   *static_cast<fcontext_t*>(from.data) = from.fctx;
   while (true) {
+    block.threads[block.running].first_frame = __builtin_frame_address(0);
     block.grid->thread(private_memory.argument);
     ++block.finished;
     if (block.ready_count == 0) break;
@@ -136,6 +145,16 @@ void run_block(int index) {
                       ? "deadlock: some threads of the block never reach a barrier"
                       : "deadlock: a lane in a warp operation's mask never reaches it";
   }
+}
+
+// A hash of the calls that led to the frame. nvcc inlines them all, so each chain of calls ends in
+// a barrier of its own.
+uint64_t hash_of_calls(const Frame* frame) {
+  uint64_t hash = 0;
+  for (; frame != block.threads[block.running].first_frame; frame = frame->caller) {
+    hash = (hash ^ frame->return_address) * 0x9e3779b97f4a7c15;
+  }
+  return hash;
 }
 
 uint64_t fold_lanes(WarpOp op, uint32_t mask, const Thread* lanes) {
@@ -213,6 +232,10 @@ void fault(const std::string& what) {
 }
 
 int meet_block(bool flag) {
+  const uint64_t barrier = hash_of_calls(static_cast<const Frame*>(__builtin_frame_address(0)));
+  if (std::exchange(block.barrier, barrier) != barrier && block.at_barrier != 0) {
+    fault("threads of the block wait at different barriers");
+  }
   block.flags_at_barrier += flag ? 1 : 0;
   if (++block.at_barrier == block.grid->threads) {
     block.barrier_result = std::exchange(block.flags_at_barrier, 0);

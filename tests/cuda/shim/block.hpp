@@ -34,7 +34,7 @@ void seed_schedule(uint64_t seed);
 // Abandons the grid. In host code, ends the program.
 [[noreturn]] void fault(const std::string& what);
 
-// Returns the number of threads whose flag is set.
+// Returns the number of threads whose flag is set. All must come through the same calls.
 int meet_block(bool flag);
 
 enum class WarpOp {

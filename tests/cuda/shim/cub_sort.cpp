@@ -12,6 +12,7 @@ namespace strida::cuda {
 namespace {
 
 struct RadixSort {
+  static constexpr int kThreads = shim::kWarpSize;
   RadixBuffer pairs;
   RadixBuffer result;
   RadixBuffer spoiled;
@@ -50,7 +51,7 @@ bool radix_sort(const Queue& queue, RadixBuffer pairs, RadixBuffer spare, int64_
   const bool ends_in_spare = (key_bits + 7) / 8 % 2 == 1;
   RadixSort sort = {pairs, pairs, spare, static_cast<size_t>(count), key_bits, scratch};
   if (ends_in_spare) std::swap(sort.result, sort.spoiled);
-  const cudaLaunchConfig_t one_warp = {1, shim::kWarpSize, 0, queue.stream};
+  const cudaLaunchConfig_t one_warp = {1, RadixSort::kThreads, 0, queue.stream};
   check(cudaLaunchKernelEx(&one_warp, run, sort), "cudaLaunchKernelEx");
   return ends_in_spare;
 }

@@ -81,23 +81,21 @@ void check_kernel_access(const void* address, size_t size, Access access) {
   }
 }
 
-[[gnu::noinline]] void check_other_access(const void* address, size_t size, size_t alignment,
-                                          Access access) {
+[[gnu::noinline]] void check_other_access(const void* address, size_t size, Access access) {
   if (!in_kernel) {
     if (!Span{arena, kArenaBytes}.holds(address)) return;
     fault("an access to device memory");
   }
-  require_aligned(address, std::min<size_t>(alignment, 8));  // the most that a scalar needs
   check_kernel_access(address, size, access);
 }
 
 // Most accesses are to a thread's own variables or the argument, and must cost little.
-inline void check_access(const void* address, size_t size, size_t alignment, Access access) {
+inline void check_access(const void* address, size_t size, Access access) {
   const uintptr_t offset =
       reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(&private_memory);
   if (offset < (access == Access::kRead ? sizeof private_memory : sizeof private_memory.stacks))
     return;
-  check_other_access(address, size, alignment, access);
+  check_other_access(address, size, access);
 }
 
 }  // namespace
@@ -180,19 +178,16 @@ uint64_t atomic(AtomicOp op, void* address, size_t size, uint64_t value, uint64_
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the compiler's names.
-// The compiler calls the sized hooks only where the type promises that alignment.
-#define SHIM_HOOKS(size)                                                                     \
-  extern "C" void __tsan_read##size(void* p) { check_access(p, size, size, Access::kRead); } \
-  extern "C" void __tsan_write##size(void* p) { check_access(p, size, size, Access::kWrite); }
+#define SHIM_HOOKS(size)                                                               \
+  extern "C" void __tsan_read##size(void* p) { check_access(p, size, Access::kRead); } \
+  extern "C" void __tsan_write##size(void* p) { check_access(p, size, Access::kWrite); }
 SHIM_HOOKS(1)
 SHIM_HOOKS(2)
 SHIM_HOOKS(4)
 SHIM_HOOKS(8)
 SHIM_HOOKS(16)
-extern "C" void __tsan_read_range(void* p, size_t size) { check_access(p, size, 1, Access::kRead); }
-extern "C" void __tsan_write_range(void* p, size_t size) {
-  check_access(p, size, 1, Access::kWrite);
-}
+extern "C" void __tsan_read_range(void* p, size_t size) { check_access(p, size, Access::kRead); }
+extern "C" void __tsan_write_range(void* p, size_t size) { check_access(p, size, Access::kWrite); }
 extern "C" void __tsan_init() {}
 extern "C" void __tsan_vptr_update(void** /*slot*/, void* /*value*/) {}
 extern "C" char __tsan_atomic8_load(const char* p, int /*order*/) {

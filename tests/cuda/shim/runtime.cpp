@@ -293,8 +293,8 @@ cudaError_t allow_shared_bytes(Entry entry, int bytes) {
   return cudaSuccess;
 }
 
-cudaError_t launch(const cudaLaunchConfig_t& config, Entry entry, const void* argument,
-                   size_t argument_bytes, const std::type_info& kernel) {
+cudaError_t launch(const cudaLaunchConfig_t& config, Entry entry, unsigned most_threads,
+                   const void* argument, size_t argument_bytes, const std::type_info& kernel) {
   const Lock lock(mutex);
   const unsigned blocks = config.gridDim.x;
   const unsigned threads = config.blockDim.x;
@@ -308,7 +308,10 @@ cudaError_t launch(const cudaLaunchConfig_t& config, Entry entry, const void* ar
   }
   const char* bytes = static_cast<const char*>(argument);
   const auto run = [=, &kernel, copy = std::vector(bytes, bytes + argument_bytes)] {
-    kernel_fault = run_grid({blocks, threads, shared_bytes, entry, copy.data(), copy.size()});
+    // The real runtime refuses the launch itself, but cannot name the kernel.
+    kernel_fault = threads > most_threads
+                       ? "more threads than the launch bounds allow"
+                       : run_grid({blocks, threads, shared_bytes, entry, copy.data(), copy.size()});
     if (!kernel_fault.empty()) kernel_fault += " in " + boost::core::demangle(kernel.name());
   };
   return enqueue(config.stream, cudaGraphNodeTypeKernel, run);

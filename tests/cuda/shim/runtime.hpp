@@ -97,8 +97,8 @@ namespace shim {
 using Entry = void (*)(const void* argument);
 
 cudaError_t allow_shared_bytes(Entry entry, int bytes);
-cudaError_t launch(const cudaLaunchConfig_t& config, Entry entry, const void* argument,
-                   size_t argument_bytes, const std::type_info& kernel);
+cudaError_t launch(const cudaLaunchConfig_t& config, Entry entry, unsigned most_threads,
+                   const void* argument, size_t argument_bytes, const std::type_info& kernel);
 cudaError_t symbol_address(void** address, const void* symbol, size_t size);
 
 // Forgets a kernel's fault, which otherwise fails every later wait, as it does on a GPU.
@@ -115,11 +115,12 @@ cudaError_t cudaFuncSetAttribute(void (*entry)(const Kernel&), cudaFuncAttribute
   return shim::allow_shared_bytes(reinterpret_cast<shim::Entry>(entry), bytes);
 }
 
+// Kernel::kThreads is what launch.cuh gives to __launch_bounds__.
 template <class Kernel>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*entry)(const Kernel&),
                                const Kernel& kernel) {
-  return shim::launch(*config, reinterpret_cast<shim::Entry>(entry), &kernel, sizeof kernel,
-                      typeid(Kernel));
+  return shim::launch(*config, reinterpret_cast<shim::Entry>(entry), Kernel::kThreads, &kernel,
+                      sizeof kernel, typeid(Kernel));
 }
 
 template <class T>

@@ -20,5 +20,6 @@ struct Place {
     shim::fault(std::string(what " at ") + place->file + ":" + std::to_string(place->line)); \
   }
 SHIM_HOOK(shift_out_of_bounds, "a shift beyond the type's width")
+SHIM_HOOK(type_mismatch_v1, "an access that lacks its type's alignment")
 SHIM_HOOK(out_of_bounds, "an index beyond an array")
 SHIM_HOOK(float_cast_overflow, "a float that the integer type cannot hold")
