@@ -18,6 +18,16 @@ def _keeps(call: Call) -> tuple[str, ...]:
     return ("x",)
 
 
+def _without_offset(x: Tensor, axis: int) -> Tensor:
+    """Moves each series towards 0 until a finite element reaches it. That keeps its spreads, and
+    makes no element larger, so an outlier leaves no trace."""
+    if x.numel() == 0:
+        return x
+    lowest = x.detach().nan_to_num(math.inf, math.inf, math.inf).amin(axis, keepdim=True)
+    highest = x.detach().nan_to_num(-math.inf, -math.inf, -math.inf).amax(axis, keepdim=True)
+    return x - torch.where(lowest <= highest, lowest.clamp(min=0) + highest.clamp(max=0), 0)
+
+
 def _backward(call: Call, grad: Tensor) -> list[Tensor]:
     x = call.x.double()
     count = call.run(op="count", ddof=0.0)
@@ -39,6 +49,7 @@ def _backward(call: Call, grad: Tensor) -> list[Tensor]:
         share = torch.where(spread == 0, 0, share / torch.where(spread == 0, 1, 2 * spread))
     slope = over_windows(share)
     if call.op in ("var", "std"):
+        x = _without_offset(x, call.axis)
         mean = torch.where(has_result, call.run(x=x, op="mean", ddof=0.0), 0)
         slope = 2 * (torch.where(x.isnan(), 0, x) * slope - over_windows(share * mean))
     return [torch.where(x.isnan(), 0, slope).to(call.x.dtype)]

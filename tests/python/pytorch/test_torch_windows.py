@@ -26,6 +26,18 @@ def test_gradients_skip_what_is_absent(device, op, window, center):
     )
 
 
+@pytest.mark.parametrize("op", ["var", "std"])
+def test_a_spread_has_the_same_gradient_at_a_vast_mean(device, op):
+    random = torch.Generator().manual_seed(0)
+    x = torch.randint(-99, 99, (3, 200), generator=random).double().to(device) / 8
+    upstream = torch.randn(3, 194, generator=random, dtype=torch.float64).to(device)
+    offsets = torch.tensor([[2.0**48], [-(2.0**48)], [0]], dtype=torch.float64, device=device)
+    plain = getattr(x.requires_grad_().unfold(1, 7, 1), op)(-1, correction=0)
+    found = strida.moving(x + offsets, 7, op)[:, 6:]
+    gradients = (torch.autograd.grad(each, x, upstream) for each in (found, plain))
+    torch.testing.assert_close(*gradients, rtol=0, atol=1e-12)
+
+
 def test_a_nan_in_the_gradient_reaches_its_window():
     x, upstream = torch.ones(6, requires_grad=True), torch.ones(6)
     upstream[3] = math.nan
