@@ -53,6 +53,22 @@ TEST(Range, AWeightedMeanDoesNotDependOnTheScaleOfTheWeights) {
   }
 }
 
+// The squares of y vanish, though x is of a type whose own squares cannot.
+TEST(Range, FloatsCorrelateWithTinyDoubles) {
+  for (const int32_t axis : {0, 1}) {
+    for (const double first : {0.0, 0x1p-700}) {
+      Numbers x, y;
+      for (int at = 0; at < 40 * 40; ++at) {
+        x.push_back(axis == 0 ? at / 40 : at % 40);
+        y.push_back(first + std::ldexp(x.back(), -700));
+      }
+      EXPECT_TRUE(gives(pairs(Operator::kCorr, tensor_of(kF32, {40, 40}, x),
+                              tensor_of(kF64, {40, 40}, y), AxisList{axis}),
+                        Numbers(40, 1)));
+    }
+  }
+}
+
 // Among ordinary results and NaNs, wherever a thread or a block meets them.
 TEST(Range, OnlySomeResultsNeedASecondTry) {
   for (const Ints& shape :

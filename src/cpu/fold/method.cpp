@@ -43,10 +43,7 @@ bool needs_tally(const ReduceProblem& problem) {
 
 FoldMethod tally_method(const ReduceProblem& problem) {
   const Operands& operands = problem.operands;
-  const DType loaded = float_accumulator(
-      problem.input, problem.fold == Fold::kComoments
-                         ? float_accumulator(operands.second_type, operands.second_type)
-                         : problem.input);
+  const DType loaded = float_accumulator(problem.input, problem.input);
   // An exact sum of integers has the same bits in float64.
   const DType accumulator = is_float(problem.accumulator) ? problem.accumulator : loaded;
 

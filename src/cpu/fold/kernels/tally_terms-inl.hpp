@@ -97,11 +97,13 @@ class TallyTerms {
   // enough, so the usual float64 variance goes without the guard.
   template <class Add>
   static HWY_INLINE void with_guard_for(const Pair<V>& anchors, Add add) {
-    if constexpr (kTally == Tally::kMoments && std::is_same_v<In, double>) {
-      if (hn::AllFalse(D(), hn::Abs(anchors.x) < constant<V>(0x1p-400)))
+    // Beside elements of float32, y may still be float64.
+    constexpr bool kIsDouble = std::is_same_v<In, double>;
+    if constexpr (kTally == (kIsDouble ? Tally::kMoments : Tally::kComoments)) {
+      if (hn::AllFalse(D(), hn::Abs(kIsDouble ? anchors.x : anchors.y) < constant<V>(0x1p-400)))
         return add(std::false_type());
     }
-    add(std::is_same<In, double>());
+    add(std::bool_constant < kIsDouble || kAnchors == 2 > ());
   }
 
   template <class MayVanish>
