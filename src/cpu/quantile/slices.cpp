@@ -1,6 +1,7 @@
 #include "cpu/quantile/slices.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/quantile/tuning.hpp"
 #include "cpu/runtime/with_bits.hpp"
@@ -38,14 +39,25 @@ void copy_listed_rows(const Block& block, const int64_t* listed, DType type) {
     const Axis<2> rows = block.rows;
     const Axis<2> columns = block.columns;
     if (memory_rank(columns.stride[kFrom]) > memory_rank(rows.stride[kFrom])) {
+      constexpr int64_t kRun = tuning::quantile::kListedRun;
+      const bool is_dense = rows.stride[kFrom] == sizeof(Bits) && rows.stride[kTo] == sizeof(Bits);
       for (int64_t column = 0; column < columns.extent; ++column) {
         const std::byte* from = block.from + column * columns.stride[kFrom];
         std::byte* to = block.to + column * columns.stride[kTo];
+        for (int64_t row = 0; row < rows.extent;) {
+          const int64_t end = std::min(row + kRun, rows.extent);
+          if (is_dense && listed[end - 1] - listed[row] == kRun - 1 && end - row == kRun) {
+            const std::byte* run = from + listed[row] * sizeof(Bits);
+            fetch_soon(run, columns.stride[kFrom]);
+            std::memcpy(to + row * sizeof(Bits), run, kRun * sizeof(Bits));
+            row = end;
+          }
 #pragma GCC unroll 4
-        for (int64_t row = 0; row < rows.extent; ++row) {
-          const std::byte* element = from + listed[row] * rows.stride[kFrom];
-          fetch_soon(element, columns.stride[kFrom]);
-          store(to + row * rows.stride[kTo], load<Bits>(element));
+          for (; row < end; ++row) {
+            const std::byte* element = from + listed[row] * rows.stride[kFrom];
+            fetch_soon(element, columns.stride[kFrom]);
+            store(to + row * rows.stride[kTo], load<Bits>(element));
+          }
         }
       }
       return;

@@ -23,7 +23,8 @@ inline void fetch_soon(const void* base, int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset));
 }
 
-// As copy_block, but row i is read from the row `listed[i]`.
+// As copy_block, but row i is read from the row `listed[i]`. The list must rise strictly if
+// the source's rows are nearer than its columns.
 void copy_listed_rows(const Block& block, const int64_t* listed, DType type);
 
 // Gives stretches of a tile of slices as rows of adjacent elements: in place where they are, and

@@ -103,6 +103,9 @@ inline constexpr int64_t kMostListedBytes = 8 << 20;
 // Reasoned: listed rows are fetched as far ahead as a core has loads in flight.
 inline constexpr int64_t kListedRowLead = 12;
 
+// This many listed elements are copied at once if they are neighbours (medians by basin).
+inline constexpr int64_t kListedRun = 8;
+
 // Reasoned: a group's rows are read in runs of a few pages.
 inline constexpr int64_t kGroupRunBytes = 16 << 10;
 

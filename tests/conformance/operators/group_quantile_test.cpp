@@ -77,6 +77,19 @@ TEST(GroupQuantile, EveryKindOfDataInGroupsOfAllSizes) {
   }
 }
 
+// As the rows of a map of regions.
+TEST(GroupQuantile, GroupsInRunsOfAnyLength) {
+  for (const Type type : kRealTypes) {
+    Numbers labels;
+    while (labels.size() < 1500)
+      labels.insert(labels.end(), dice().between(1, 30), static_cast<double>(dice().below(3)));
+    const int64_t length = std::ssize(labels);
+    if (!worth_running(9 * length)) continue;
+    ASSERT_TRUE(conforms(any_group_quantile(generate(type, {9, length}, any_data()),
+                                            tensor_of(kI32, {length}, labels), 3, any_q(3), 1)));
+  }
+}
+
 TEST(GroupQuantile, ZerosTieAndTheEarlierComesFirst) {
   const int64_t giant = runs_large_cases() ? 140'000 : 4200;
   for (const int64_t slices : {1, 6}) {
