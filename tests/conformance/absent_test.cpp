@@ -68,6 +68,20 @@ TEST(Absent, AMaskHidesNoPresentNanOrInfinity) {
   }
 }
 
+// As in coarsening a grid. The tall blocks have more lines than are folded at once.
+TEST(Absent, BlocksOfANarrowGrid) {
+  for (const Ints& shape : {Ints{3, 4, 48, 4}, Ints{2, 3, 65, 2}, Ints{5, 10, 19, 10},
+                            Ints{2, 37, 33, 5}, Ints{2, 5, 256, 16}, Ints{2, 300, 40, 7}}) {
+    for (const strida_reduction reduction : kStatistics) {
+      if (gives_position(reduction) || !worth_running(count_of(shape))) continue;
+      const ReduceOptions options{.skipna = dice().coin()};
+      const Tensor x = holed_for(options, data_for(reduction, any_real_type(), shape));
+      ASSERT_TRUE(conforms(reduce(reduction, x, AxisList{1, 3}, options)));
+      ASSERT_TRUE(conforms(any_statistic(reduction, x, AxisList{1, 3})));
+    }
+  }
+}
+
 TEST(Absent, ASumHasTheBitsOfOneWithZerosInTheirPlaces) {
   const Tensor x = generate(kF32, {3, 41, 70}, Data::kNoise);
   Tensor where = filled(kBool, {41, 1}, 1);

@@ -30,7 +30,7 @@ class FoldEngine::Walk {
         total_size_(method.total_size),
         axis_(axis_to_tile(
             problem.kept,
-            kElementsPerCall / 2 / std::min(problem.reduced.inner().extent, kLeafLength))),
+            kLeastTiledElements / std::min(problem.reduced.inner().extent, kLeafLength))),
         columns_(problem.kept[axis_].extent > 1 &&
                  memory_rank(problem.kept[axis_].stride[kX]) <
                      memory_rank(problem.reduced.inner().stride[0])),

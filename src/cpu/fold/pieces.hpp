@@ -41,6 +41,8 @@ class PieceLoader {
   // Loads the first few of the leaves. The piece is valid until the next call.
   Piece load(const std::byte* x, Axis<1> elements, Axis<1> leaves, const Place& place) const;
 
+  bool needs_place() const { return swapped_ || mask_ || second_ || twin_; }
+
  private:
   // An input that is found by the numbers of its elements, whatever its layout.
   struct Side {

@@ -79,15 +79,13 @@ SubtreeFold::SubtreeFold(const FoldMethod& method, Arena& arena, Capacity capaci
     two_passes_.emplace(method, arena, capacity.results, capacity.count, readable_end);
   }
   if (method.loading) loader_.emplace(*method.loading, arena, capacity.results, capacity.count);
-  if (method.tally != nullptr) {
-    tally_.emplace(method, arena,
-                   std::max(std::min(capacity.results, method.most_results),
-                            std::min(capacity.count, kLeavesAtOnce)));
-  }
+  const int64_t run = std::min(capacity.count * capacity.results, kLeavesAtOnce);
+  if (method.tally != nullptr)
+    tally_.emplace(method, arena, std::max(std::min(capacity.results, method.most_results), run));
   if (method.shortcut)
     shortcut_totals_ = arena.take(std::max(tile_bytes_, kLeavesAtOnce * 8) + kSlack);
   const auto depth = static_cast<int64_t>(std::bit_width<uint64_t>(capacity.count)) + 1;
-  run_totals_ = arena.take(std::min(capacity.count, kLeavesAtOnce) * total_size_ + slack_);
+  run_totals_ = arena.take(run * total_size_ + slack_);
   pending_ = arena.take((tile_bytes_ + kSlack) * depth + slack_);
 }
 
@@ -123,8 +121,31 @@ std::byte* SubtreeFold::fold_one(const std::byte* x, const Leaves& leaves, int64
   return tree.total();
 }
 
+// The blocks of a narrow grid leave few results in a tile. Their short lines follow each other in
+// memory, and so share calls of the kernels (means of blocks of 4 x 4).
+std::byte* SubtreeFold::fold_blocks(const std::byte* x, Axis<1> results, const Leaves& leaves,
+                                    int64_t begin, int64_t end) const {
+  const int64_t at_once = kLeavesAtOnce / results.extent;
+  const int64_t bytes = results.extent * total_size_;
+  Tree tree(*this, results.extent);
+  for (int64_t first = begin; first < end; first += at_once) {
+    const int64_t lines = std::min(at_once, end - first);
+    fold_leaves(x + first * leaves.lines.inner().stride[0], leaves.line,
+                {lines * results.extent, results.stride}, {}, run_totals_);
+    for (int64_t line = 0; line < lines; ++line) {
+      std::memcpy(tree.next(), run_totals_ + line * bytes, bytes);
+      tree.push();
+    }
+  }
+  return tree.total();
+}
+
 std::byte* SubtreeFold::fold_tile(const std::byte* x, Axis<1> results, const Leaves& leaves,
                                   int64_t begin, int64_t end, Place place) const {
+  if (leaves.lines.rank == 1 && leaves.line.extent <= tuning::pieces::kShortLine &&
+      2 * results.extent <= kLeavesAtOnce && !two_passes_ && !(loader_ && loader_->needs_place()) &&
+      continues(leaves.lines.inner().stride[0], results.stride[0], results.extent))
+    return fold_blocks(x, results, leaves, begin, end);
   // Whole lines at once are read as one stream (row sums of 4096 x 4096).
   const bool by_lines = !loader_ && method_.ordered && method_.totals->parts == 1 &&
                         leaves.per_line > 1 && one_pass_.reads_directly(leaves.line.stride[0]) &&

@@ -59,6 +59,8 @@ class SubtreeFold {
  private:
   class Tree;
 
+  std::byte* fold_blocks(const std::byte* x, Axis<1> results, const Leaves& leaves, int64_t begin,
+                         int64_t end) const;
   void fold_leaves(const std::byte* x, Axis<1> elements, Axis<1> leaves, const Place& place,
                    std::byte* totals) const;
   void fold_loaded(const std::byte* x, Axis<1> elements, Axis<1> leaves, std::byte* totals) const;

@@ -26,6 +26,10 @@ inline constexpr int64_t kUnorderedLeafFactor = 8;
 // Reasoned: with fewer elements in a kernel call, its overhead shows.
 inline constexpr int64_t kElementsPerCall = 512;
 
+// Tiles follow the innermost kept axis if its lines have this many elements (means of blocks of
+// 2 x 2 to 10 x 10).
+inline constexpr int64_t kLeastTiledElements = 128;
+
 // Lines of more leaves are worth kernel calls of their own (row sums of 64 MB).
 inline constexpr int64_t kMostLeavesInTiledLine = 16;
 
@@ -34,9 +38,9 @@ inline constexpr int64_t kMostLeavesInTiledLine = 16;
 inline constexpr int64_t kStagedRowsBytes = 6 << 10;
 
 // Lines up to this long are transposed and folded across, if there are enough of them (sums of
-// 4,000,000 x 2 to 16).
+// 4,000,000 x 2 to 16, and means of blocks of 4 x 4).
 inline constexpr int64_t kShortLine = 4;
-inline constexpr int64_t kLeastShortLines = 64;
+inline constexpr int64_t kLeastShortLines = 32;
 
 // The same for a fold whose kernels only work across (prod of rows of 3 to 1000).
 inline constexpr int64_t kShortLineOfStates = 128;
