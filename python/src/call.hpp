@@ -9,6 +9,7 @@
 #include <memory_resource>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -127,6 +128,23 @@ class Call {
     } while (status != STRIDA_OK && mend(status, outputs));
     check(status);
     finish(outputs);
+  }
+
+  // The same for an operator's two C functions. Both take the inputs first, and the run takes the
+  // results before the options.
+  template <auto kQuery, auto kRun, class... Inputs>
+  void execute(const std::tuple<Inputs...>& inputs, const auto& options, auto&... outputs) {
+    const auto call = [&](auto function, auto... rest) {
+      return std::apply([&](auto... first) { return function(first..., rest...); }, inputs);
+    };
+    execute(
+        {&outputs...},
+        [&](const strida_context* context, strida_plan* plan) {
+          return call(kQuery, &options, context, plan);
+        },
+        [&](const strida_context* context) {
+          return call(kRun, &outputs.view..., &options, context);
+        });
   }
 
   // What an operator returns: `result`, or NotImplemented if the call is deferred.

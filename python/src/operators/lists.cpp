@@ -82,14 +82,8 @@ nb::object check_non_finite(nb::handle tensors, nb::handle scale, nb::handle out
     call.writes(list.views());
   }
 
-  call.execute(
-      {&flag},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_check_non_finite_query(list.data(), list.size(), &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_check_non_finite(list.data(), list.size(), &flag.view, &options, context);
-      });
+  call.execute<strida_check_non_finite_query, strida_check_non_finite>(
+      std::tuple(list.data(), list.size()), options, flag);
   return call.reply(flag.array);
 }
 
@@ -138,14 +132,8 @@ nb::object unflatten(nb::handle flat, nb::handle tensors, nb::handle order) {
   call.reads(source);
   call.writes(list.views());
 
-  call.execute(
-      {},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_unflatten_query(&source, list.data(), list.size(), &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_unflatten(&source, list.data(), list.size(), &options, context);
-      });
+  call.execute<strida_unflatten_query, strida_unflatten>(
+      std::tuple(&source, list.data(), list.size()), options);
   return call.reply(nb::none());
 }
 

@@ -56,16 +56,8 @@ nb::object reduce(const char* op, strida_reduction reduction, nb::handle x, nb::
   const Axes axes(call, axis, !gives_position);
   const strida_reduce_options options = given.read(call, is_swapped);
 
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_reduce_query(reduction, &input, axes.data(), axes.count(), &options, context,
-                                   plan);
-      },
-      [&](const strida_context* context) {
-        return strida_reduce(reduction, &input, axes.data(), axes.count(), &result.view, &options,
-                             context);
-      });
+  call.execute<strida_reduce_query, strida_reduce>(
+      std::tuple(reduction, &input, axes.data(), axes.count()), options, result);
   return call.reply(result.array);
 }
 
@@ -82,15 +74,8 @@ nb::object moments(nb::handle x, nb::handle axis, nb::handle keepdims, nb::handl
   Output count;
   Output mean;
   Output var;
-  call.execute(
-      {&count, &mean, &var},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_moments_query(&input, axes.data(), axes.count(), &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_moments(&input, axes.data(), axes.count(), &count.view, &mean.view, &var.view,
-                              &options, context);
-      });
+  call.execute<strida_moments_query, strida_moments>(std::tuple(&input, axes.data(), axes.count()),
+                                                     options, count, mean, var);
   static NamedTuple named("Moments");
   return named({count.array, mean.array, var.array});
 }
@@ -120,17 +105,9 @@ nb::object comoments(nb::handle x, nb::handle y, nb::handle axis, nb::handle kee
   Output var_x;
   Output var_y;
   Output cov;
-  call.execute(
-      {&count, &mean_x, &mean_y, &var_x, &var_y, &cov},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_comoments_query(&pairs.x, &pairs.y, axes.data(), axes.count(), &pairs.options,
-                                      context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_comoments(&pairs.x, &pairs.y, axes.data(), axes.count(), &count.view,
-                                &mean_x.view, &mean_y.view, &var_x.view, &var_y.view, &cov.view,
-                                &pairs.options, context);
-      });
+  call.execute<strida_comoments_query, strida_comoments>(
+      std::tuple(&pairs.x, &pairs.y, axes.data(), axes.count()), pairs.options, count, mean_x,
+      mean_y, var_x, var_y, cov);
   static NamedTuple named("Comoments");
   return named({count.array, mean_x.array, mean_y.array, var_x.array, var_y.array, cov.array});
 }
@@ -146,16 +123,8 @@ void define_for_pairs(nb::module_& module, const char* op) {
         Output result = call.output(out, call.argument("out"));
         if (call.is_deferred()) return call.reply({});
         const Axes axes(call, axis);
-        call.execute(
-            {&result},
-            [&](const strida_context* context, strida_plan* plan) {
-              return kQuery(&pairs.x, &pairs.y, axes.data(), axes.count(), &pairs.options, context,
-                            plan);
-            },
-            [&](const strida_context* context) {
-              return kRun(&pairs.x, &pairs.y, axes.data(), axes.count(), &result.view,
-                          &pairs.options, context);
-            });
+        call.execute<kQuery, kRun>(std::tuple(&pairs.x, &pairs.y, axes.data(), axes.count()),
+                                   pairs.options, result);
         return result.array;
       },
       "x", "y", "axis", "keepdims", "out", "where", "skipna", "ddof");
@@ -196,16 +165,9 @@ nb::object quantile(nb::handle x, nb::handle q, nb::handle axis, nb::handle meth
 
   const Shares shares(call, q);
 
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_quantile_query(&input, shares.data(), shares.count(), axes.data(),
-                                     axes.count(), &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_quantile(&input, shares.data(), shares.count(), axes.data(), axes.count(),
-                               &result.view, &options, context);
-      });
+  call.execute<strida_quantile_query, strida_quantile>(
+      std::tuple(&input, shares.data(), shares.count(), axes.data(), axes.count()), options,
+      result);
   return result.array;
 }
 
@@ -225,16 +187,8 @@ nb::object group_reduce(nb::handle x, nb::handle labels, nb::handle size, nb::ha
   const strida_group_reduce_options options{sizeof options, common.dtype,   common.skipna,
                                             common.where,   common.weights, common.ddof};
 
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_group_reduce_query(reduction, &input, &groups, group_count, along, &options,
-                                         context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_group_reduce(reduction, &input, &groups, group_count, along, &result.view,
-                                   &options, context);
-      });
+  call.execute<strida_group_reduce_query, strida_group_reduce>(
+      std::tuple(reduction, &input, &groups, group_count, along), options, result);
   return result.array;
 }
 
@@ -254,16 +208,9 @@ nb::object group_quantile(nb::handle x, nb::handle labels, nb::handle size, nb::
   options.method = to_quantile_method(method, call.argument("method"));
   options.skipna = to_flag(skipna);
 
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_group_quantile_query(&input, &groups, group_count, shares.data(),
-                                           shares.count(), along, &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_group_quantile(&input, &groups, group_count, shares.data(), shares.count(),
-                                     along, &result.view, &options, context);
-      });
+  call.execute<strida_group_quantile_query, strida_group_quantile>(
+      std::tuple(&input, &groups, group_count, shares.data(), shares.count(), along), options,
+      result);
   return result.array;
 }
 

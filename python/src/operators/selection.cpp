@@ -28,14 +28,8 @@ nb::object topk(nb::handle x, nb::handle k, nb::handle axis, nb::handle largest,
   const int64_t count = to_integer(k, call.argument("k"));
   const int32_t along = to_axis(axis, call.argument("axis"));
 
-  call.execute(
-      {&values, &indices},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_topk_query(&input, count, along, &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_topk(&input, count, along, &values.view, &indices.view, &options, context);
-      });
+  call.execute<strida_topk_query, strida_topk>(std::tuple(&input, count, along), options, values,
+                                               indices);
   return named_topk({values.array, indices.array});
 }
 
@@ -57,14 +51,8 @@ nb::object topk_update(nb::handle values, nb::handle ids, nb::handle x, nb::hand
   options.smallest = !to_flag(largest);
   options.skipna = to_flag(skipna);
 
-  call.execute(
-      {},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_topk_update_query(&best[0], &best[1], &tile, &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_topk_update(&best[0], &best[1], &tile, &options, context);
-      });
+  call.execute<strida_topk_update_query, strida_topk_update>(std::tuple(&best[0], &best[1], &tile),
+                                                             options);
   return named_topk({values, ids});
 }
 
@@ -80,14 +68,8 @@ nb::object kth_value(nb::handle x, nb::handle k, nb::handle axis, nb::handle lar
   options.largest = to_flag(largest);
   options.keepdims = to_flag(keepdims);
 
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_kth_value_query(&input, rank, along, &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_kth_value(&input, rank, along, &result.view, &options, context);
-      });
+  call.execute<strida_kth_value_query, strida_kth_value>(std::tuple(&input, rank, along), options,
+                                                         result);
   return result.array;
 }
 

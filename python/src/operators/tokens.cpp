@@ -87,14 +87,7 @@ nb::object penalize(nb::handle logits, nb::handle history, nb::handle prompt_len
   }
   Output result =
       is_in_place ? Output{nb::borrow(out), input} : call.output(out, call.argument("out"));
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_penalize_query(&input, &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_penalize(&input, &result.view, &options, context);
-      });
+  call.execute<strida_penalize_query, strida_penalize>(std::tuple(&input), options, result);
   return call.reply(result.array);
 }
 
@@ -119,14 +112,8 @@ nb::object log_probs(nb::handle logits, nb::handle ids, nb::handle temperature, 
   Call call("log_probs");
   const Scoring in(call, logits, ids, temperature, where, bitmask);
   Output result = call.output(out, call.argument("out"));
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_log_probs_query(&in.logits, &in.ids, &in.options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_log_probs(&in.logits, &in.ids, &result.view, &in.options, context);
-      });
+  call.execute<strida_log_probs_query, strida_log_probs>(std::tuple(&in.logits, &in.ids),
+                                                         in.options, result);
   return call.reply(result.array);
 }
 
@@ -136,16 +123,8 @@ nb::object log_probs_gradient(nb::handle logits, nb::handle ids, nb::handle upst
   const Scoring in(call, logits, ids, temperature, where, bitmask);
   const strida_tensor weights = call.borrow(upstream, Access::kRead, call.argument("upstream"));
   Output result;
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_log_probs_gradient_query(&in.logits, &in.ids, &weights, &in.options, context,
-                                               plan);
-      },
-      [&](const strida_context* context) {
-        return strida_log_probs_gradient(&in.logits, &in.ids, &weights, &result.view, &in.options,
-                                         context);
-      });
+  call.execute<strida_log_probs_gradient_query, strida_log_probs_gradient>(
+      std::tuple(&in.logits, &in.ids, &weights), in.options, result);
   return call.reply(result.array);
 }
 
@@ -157,15 +136,8 @@ nb::object token_scores(nb::handle logits, nb::handle ids, nb::handle temperatur
   Output entropy;
   Output logsumexp;
   Output rank;
-  call.execute(
-      {&chances, &entropy, &logsumexp, &rank},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_token_scores_query(&in.logits, &in.ids, &in.options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_token_scores(&in.logits, &in.ids, &chances.view, &entropy.view,
-                                   &logsumexp.view, &rank.view, &in.options, context);
-      });
+  call.execute<strida_token_scores_query, strida_token_scores>(
+      std::tuple(&in.logits, &in.ids), in.options, chances, entropy, logsumexp, rank);
   if (call.is_deferred()) return call.reply({});
   static NamedTuple named("TokenScores");
   return named({chances.array, entropy.array, logsumexp.array, rank.array});
@@ -183,16 +155,8 @@ nb::object token_scores_gradient(nb::handle logits, nb::handle ids, nb::handle l
   const strida_tensor* of_logsumexp =
       call.borrow_option(logsumexp_upstream, "logsumexp_upstream", "to_floats");
   Output result;
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_token_scores_gradient_query(&in.logits, &in.ids, of_log_probs, of_entropy,
-                                                  of_logsumexp, &in.options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_token_scores_gradient(&in.logits, &in.ids, of_log_probs, of_entropy,
-                                            of_logsumexp, &result.view, &in.options, context);
-      });
+  call.execute<strida_token_scores_gradient_query, strida_token_scores_gradient>(
+      std::tuple(&in.logits, &in.ids, of_log_probs, of_entropy, of_logsumexp), in.options, result);
   return call.reply(result.array);
 }
 
@@ -212,14 +176,7 @@ nb::object kept_tokens(nb::handle logits, nb::handle temperature, nb::handle top
       cut_order(call, order),
       0};
   Output result = call.output(out, call.argument("out"));
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_kept_tokens_query(&input, &options, context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_kept_tokens(&input, &result.view, &options, context);
-      });
+  call.execute<strida_kept_tokens_query, strida_kept_tokens>(std::tuple(&input), options, result);
   return call.reply(result.array);
 }
 

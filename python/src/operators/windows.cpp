@@ -30,16 +30,8 @@ nb::object moving(nb::handle x, nb::handle window, nb::handle op, nb::handle axi
   const strida_reduction reduction = to_group_op(op, call.argument("op"));
   const strida_moving_options options{sizeof options, given.min_count,
                                       to_real(ddof, call.argument("ddof")), given.is_centred, 0};
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_moving_query(reduction, &input, given.length, given.axis, &options, context,
-                                   plan);
-      },
-      [&](const strida_context* context) {
-        return strida_moving(reduction, &input, given.length, given.axis, &result.view, &options,
-                             context);
-      });
+  call.execute<strida_moving_query, strida_moving>(
+      std::tuple(reduction, &input, given.length, given.axis), options, result);
   return result.array;
 }
 
@@ -54,16 +46,8 @@ nb::object moving_quantile(nb::handle x, nb::handle window, nb::handle q, nb::ha
   const double share = to_real(q, call.argument("q"));
   const strida_moving_quantile_options options{sizeof options, given.min_count, given.is_centred,
                                                to_quantile_method(method, call.argument("method"))};
-  call.execute(
-      {&result},
-      [&](const strida_context* context, strida_plan* plan) {
-        return strida_moving_quantile_query(&input, given.length, share, given.axis, &options,
-                                            context, plan);
-      },
-      [&](const strida_context* context) {
-        return strida_moving_quantile(&input, given.length, share, given.axis, &result.view,
-                                      &options, context);
-      });
+  call.execute<strida_moving_quantile_query, strida_moving_quantile>(
+      std::tuple(&input, given.length, share, given.axis), options, result);
   return result.array;
 }
 
