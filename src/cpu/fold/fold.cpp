@@ -55,9 +55,9 @@ class FoldEngine::Walk {
         const SubtreeFold own = fold_in(team.worker_arena(worker));
         for (int64_t number = begin; number < end; ++number) {
           const ResultTile tile = tiles_[number];
-          const OverflowWatch watch(problem_);
+          const RangeWatch watch(problem_);
           std::byte* totals = fold(own, tile, 0, leaves);
-          write_results(problem_, method_, tile, totals, watch.saw_overflow());
+          write_results(problem_, method_, tile, totals, watch.has_left());
         }
       });
       return;
@@ -67,7 +67,7 @@ class FoldEngine::Walk {
     const int64_t slot = std::min(width_, problem_.kept[axis_].extent) * total_size_;
     std::atomic<bool> overflowed = false;
     team.for_each(subtrees * tiles, [&](int64_t task, int worker) {
-      const OverflowWatch watch(problem_);
+      const RangeWatch watch(problem_);
       const SubtreeFold own = fold_in(team.worker_arena(worker));
       // Tasks follow memory: the leaves of a row, or the tiles of a band of rows.
       const int64_t number = by_tiles_ ? task % tiles : task / subtrees;
@@ -76,15 +76,15 @@ class FoldEngine::Walk {
       std::memcpy(partials + (number * subtrees + part) * slot,
                   fold(own, tile, part * subtree, std::min(leaves, (part + 1) * subtree)),
                   tile.axis.extent * total_size_);
-      if (watch.saw_overflow()) overflowed = true;
+      if (watch.has_left()) overflowed = true;
     });
     const SubtreeFold own = fold_in(team.worker_arena(0));
     for (int64_t number = 0; number < tiles; ++number) {
       const ResultTile tile = tiles_[number];
-      const OverflowWatch watch(problem_);
+      const RangeWatch watch(problem_);
       std::byte* totals =
           own.join(partials + number * subtrees * slot, tile.axis.extent, subtrees, slot);
-      write_results(problem_, method_, tile, totals, overflowed || watch.saw_overflow());
+      write_results(problem_, method_, tile, totals, overflowed || watch.has_left());
     }
   }
 

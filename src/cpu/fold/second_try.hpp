@@ -9,27 +9,28 @@
 
 namespace strida::cpu {
 
-// Data with NaNs is ordinary, and must not pay for a second try. The processor's flag tells such a
-// NaN from that of an overflow, at no cost to the kernels. The thread gets its own flag back.
-class OverflowWatch {
+// Data with NaNs is ordinary, and must not pay for a second try. The processor's flags tell whether
+// a number left its range, at no cost to the kernels. The thread gets its own flags back.
+class RangeWatch {
  public:
-  explicit OverflowWatch(const FoldProblem& problem)
-      : is_on_(problem.may_need_second_try()), was_set_(saw_overflow()) {
-    if (!was_set_) return;
-    std::fegetexceptflag(&saved_, FE_OVERFLOW);
-    std::feclearexcept(FE_OVERFLOW);
+  explicit RangeWatch(int flags) : flags_(flags), were_set_(has_left()) {
+    if (!were_set_) return;
+    std::fegetexceptflag(&saved_, flags_);
+    std::feclearexcept(flags_);
   }
-  ~OverflowWatch() {
-    if (was_set_) std::fesetexceptflag(&saved_, FE_OVERFLOW);
+  explicit RangeWatch(const FoldProblem& problem)
+      : RangeWatch(problem.may_need_second_try() ? FE_OVERFLOW : 0) {}
+  ~RangeWatch() {
+    if (were_set_) std::fesetexceptflag(&saved_, flags_);
   }
-  OverflowWatch(const OverflowWatch&) = delete;
-  OverflowWatch& operator=(const OverflowWatch&) = delete;
+  RangeWatch(const RangeWatch&) = delete;
+  RangeWatch& operator=(const RangeWatch&) = delete;
 
-  bool saw_overflow() const { return is_on_ && std::fetestexcept(FE_OVERFLOW) != 0; }
+  bool has_left() const { return flags_ != 0 && std::fetestexcept(flags_) != 0; }
 
  private:
-  bool is_on_;
-  bool was_set_;
+  int flags_;
+  bool were_set_;
   std::fexcept_t saved_{};
 };
 

@@ -1,7 +1,6 @@
 #include "cpu/moving/folds.hpp"
 
-#include <cfenv>
-
+#include "cpu/fold/second_try.hpp"
 #include "cpu/moving/tuning.hpp"
 #include "ops/window_series.hpp"
 
@@ -10,29 +9,6 @@ namespace {
 
 using namespace tuning::windows;
 using enum WindowProblem::Tensor;
-
-// The processor's flags tell whether float64 left its range. The thread gets its own back.
-class RangeWatch {
- public:
-  RangeWatch() : were_set_(has_left()) {
-    if (!were_set_) return;
-    std::fegetexceptflag(&saved_, kFlags);
-    std::feclearexcept(kFlags);
-  }
-  ~RangeWatch() {
-    if (were_set_) std::fesetexceptflag(&saved_, kFlags);
-  }
-  RangeWatch(const RangeWatch&) = delete;
-  RangeWatch& operator=(const RangeWatch&) = delete;
-
-  static bool has_left() { return std::fetestexcept(kFlags) != 0; }
-
- private:
-  static constexpr int kFlags = FE_OVERFLOW | FE_UNDERFLOW;
-
-  bool were_set_;
-  std::fexcept_t saved_{};
-};
 
 Windows cut_for(const MovingProblem& problem) {
   Windows windows = problem.windows;
@@ -154,9 +130,9 @@ void MovingFolds::run() const {
     const WindowTask task = panels_.task(number);
     if (!problem_.may_need_second_try()) return try_first(task, scratch);
 
-    const RangeWatch watch;
+    const RangeWatch watch(FE_OVERFLOW | FE_UNDERFLOW);
     try_first(task, scratch);
-    if (!(is_float(problem_.input) ? RangeWatch::has_left() : has_rounded_integers(task, scratch)))
+    if (!(is_float(problem_.input) ? watch.has_left() : has_rounded_integers(task, scratch)))
       return;
     for (int64_t series = 0; series < task.series.axis.extent; ++series) {
       if (problem_.statistic.fold == WindowFold::kSum) {

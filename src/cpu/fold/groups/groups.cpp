@@ -98,9 +98,9 @@ bool GroupEngine::run() const {
       const int64_t first = task % ranges * capacity_.groups;
       const GroupTile tile{tiles[task / ranges], first,
                            std::min(capacity_.groups, problem_.size - first)};
-      const OverflowWatch watch(problem_);
+      const RangeWatch watch(problem_);
       const GroupTable table = own.fold(tile, 0, capacity_.segments, saw_bad_label);
-      if (!saw_bad_label) own.write(tile, table, watch.saw_overflow());
+      if (!saw_bad_label) own.write(tile, table, watch.has_left());
     }
   });
   return !saw_bad_label;
@@ -112,13 +112,13 @@ bool GroupEngine::run_in_stretches(const Tiles<Operands::kTensors>& tiles,
   std::atomic<bool> saw_bad_label = false;
   std::atomic<bool> overflowed = false;
   team_.for_each(tiles.count() * stretches, [&](int64_t task, int worker) {
-    const OverflowWatch watch(problem_);
+    const RangeWatch watch(problem_);
     const GroupTile tile{tiles[task / stretches], 0, problem_.size};
     const int64_t begin = task % stretches * segments_each;
     const GroupTable table = tables_of(worker).fold(
         tile, begin, std::min(begin + segments_each, capacity_.segments), saw_bad_label);
     std::memcpy(stored_table(task).totals, table.totals, tile.cells() * 8 * method_.totals->parts);
-    if (watch.saw_overflow()) overflowed = true;
+    if (watch.has_left()) overflowed = true;
     if (method_.rule.counts) std::memcpy(stored_table(task).counts, table.counts, tile.cells() * 8);
   });
   if (saw_bad_label) return false;
@@ -126,12 +126,12 @@ bool GroupEngine::run_in_stretches(const Tiles<Operands::kTensors>& tiles,
   for (int64_t number = 0; number < tiles.count(); ++number) {
     const GroupTile tile{tiles[number], 0, problem_.size};
     const auto table = [&](int64_t stretch) { return stored_table(number * stretches + stretch); };
-    const OverflowWatch watch(problem_);
+    const RangeWatch watch(problem_);
     for (int64_t step = 1; step < stretches; step *= 2) {
       for (int64_t first = 0; first + step < stretches; first += 2 * step)
         own.join(tile, table(first), table(first + step));
     }
-    own.write(tile, table(0), overflowed || watch.saw_overflow());
+    own.write(tile, table(0), overflowed || watch.has_left());
   }
   return true;
 }
