@@ -1,6 +1,6 @@
 """The benchmark's gpu suite, in a dry run on the CPU and with an imitated stream."""
 
-import collections
+import inspect
 import json
 import math
 import types
@@ -11,55 +11,86 @@ import torch
 import strida
 from strida.bench.__main__ import main
 from strida.bench._gpu import clock
-from strida.bench._gpu.cases import GPU_CASES, GpuCase
-from strida.bench._gpu.jobs import make_inputs, make_job
+from strida.bench._gpu.cases import GPU_CASES, LONG_ROWS, ONE_ROW, GpuCase
+from strida.bench._gpu.inputs import make_inputs
+from strida.bench._gpu.jobs import make_job
+from strida.bench._gpu.results import Result, print_results
 from strida.bench._tokens import are_draws
+from support import packed
 
-ONE_OF_EACH_OPERATOR = list({case.op: str(case) for case in GPU_CASES}.values())
+ONE_OF_EACH_OPERATOR = list({case.op: str(case) for case in GPU_CASES[::-1]}.values())
+
+
+def test_every_operator_has_a_case_among_the_first():
+    functions = (getattr(strida, name) for name in strida.__all__)
+    operators = {f.__name__ for f in functions if inspect.isfunction(f)}
+    operators -= {"build_info", "get_num_threads", "set_num_threads", "synchronize"}
+    assert {case.op for case in GPU_CASES[: len(operators) + len(LONG_ROWS)]} == operators
 
 
 def test_a_dry_run_goes_through_every_case(tmp_path, capsys):
     main(["--suite", "gpu", "--json", str(tmp_path / "figures.json")])
     figures = json.loads((tmp_path / "figures.json").read_text())
-    families = collections.Counter(case["family"] for case in figures["cases"])
-    assert families == {"selection": 29, "reductions": 23, "mesh": 21, "lists": 16, "tokens": 12}
+    assert len(figures["cases"]) == len(set(GPU_CASES))
     assert figures["dry_run"] and figures["wrong"] == []
     table = capsys.readouterr().out
     assert "A dry run" in table
     for case in figures["cases"]:
         ordered = [times["device"] for name, times in case["peers"].items() if "atomic" not in name]
-        assert case["ratio"] == min(ordered) / case["strida"]["device"] and case["case"] in table
+        assert case["case"] in table and (ordered or case["family"] == "windows")
+        assert case["ratio"] == (min(ordered) / case["strida"]["device"] if ordered else None)
     assert all(GpuCase.parse(str(case)) == case for case in GPU_CASES)
 
 
-def test_pytorch_does_the_same_work():
-    def outcome(case, choose):
-        inputs = make_inputs(case, "cpu")
-        result = choose(make_job(case, inputs))()
-        if case.op in ("check_non_finite", "flatten"):
+def comparable(case, inputs, result, is_ours):
+    """The part of a result that both give."""
+    x, axis = inputs.tensors[0], case.axis[0] if case.axis else -1
+    match case.op:
+        case "check_non_finite" | "flatten" | "unflatten":
             return torch.cat([tensor.flatten() for tensor in [*inputs.tensors, inputs.other]])
-        if case.op == "sample":  # A peer may go best first, and so draw another token.
-            ids = result.ids if isinstance(result, tuple) else result
-            arrays = inputs.tensors[0].float().numpy(), inputs.other.numpy(), ids.numpy()
-            assert are_draws(case, *arrays)
+        case "sample" if not case.greedy:  # A peer may go best first, and so draw another token.
+            ids = result.ids if is_ours else result
+            assert are_draws(case, x.float().numpy(), inputs.other.numpy(), ids.numpy())
             return torch.zeros(())
-        if case.op == "topk_update":
-            return result[0]
-        return result.values.sort().values if case.op == "topk" else result
+        case "topk":
+            return result.values.sort().values
+        case "kept_tokens" if not is_ours:
+            return torch.from_numpy(packed(result.numpy()))
+        case "sum_squares" if is_ours:
+            return result.double().sqrt()
+        case "median" if is_ours and case.skipna:
+            return strida.quantile(x, 0.5, axis, method="lower", skipna=True)
+        case "moving" | "moving_quantile" if is_ours:
+            return result.narrow(axis, case.window - 1, x.shape[axis] - case.window + 1)
+        case "moments" if is_ours:
+            return result.var
+        case "comoments":
+            return torch.stack(result[-3:])
+        case "token_scores" if not case.backward:
+            return torch.stack(result[:2])
+    return result[0] if isinstance(result, tuple) else result
+
+
+def test_pytorch_does_the_same_work():
+    def outcome(case, peer=None):
+        inputs = make_inputs(case, "cpu")
+        job = make_job(case, inputs)
+        return comparable(case, inputs, job.peers.get(peer, job.strida)(), not peer).double()
 
     own = ["mesh_add 5x6x7 index=1:9", "mesh_set 5x6x7 index=0:2,2:3", "flatten 5x6 order=F"]
     for case in [case.for_dry_run() for case in GPU_CASES] + list(map(GpuCase.parse, own)):
-        ours = outcome(case, lambda job: job.strida).double()
-        ours = ours.sqrt() if case.op == "sum_squares" else ours
+        ours = outcome(case)
         tolerance = 0.1 if "16" in case.dtype else 1e-3
         for name in make_job(case, make_inputs(case, "cpu")).peers:
-            theirs = outcome(case, lambda job, name=name: job.peers[name]).double()
+            theirs = outcome(case, name)
+            assert ours.squeeze().shape == theirs.squeeze().shape, (str(case), name)
             assert torch.allclose(ours, theirs, tolerance / 10, tolerance), (str(case), name)
 
 
 @pytest.mark.parametrize("case", ONE_OF_EACH_OPERATOR)
 def test_one_wrong_bit_fails_the_run_after_the_other_cases(monkeypatch, tmp_path, case):
     op = case.split()[0]
+    case = case.removesuffix(" backward")
     right, calls, small = getattr(strida, op), [], GpuCase.parse(case).for_dry_run()
     calls_in_a_job = math.ceil(small.shape[-1] / small.tile) if small.tile else 1
 
@@ -67,16 +98,44 @@ def test_one_wrong_bit_fails_the_run_after_the_other_cases(monkeypatch, tmp_path
         result = right(*arguments, **options)
         calls.append(op)
         if len(calls) == 2 * calls_in_a_job:  # the first job stands for the CPU
-            spoiled = arguments[0][-1] if op == "check_non_finite" else result
-            spoiled = spoiled[-1] if isinstance(spoiled, tuple) else spoiled
+            spoiled = (
+                arguments[op == "unflatten"] if op in ("check_non_finite", "unflatten") else result
+            )
+            spoiled = spoiled[-1] if isinstance(spoiled, (tuple, list)) else spoiled
             spoiled.view(-1).view(torch.uint8)[0] ^= 1
         return result
 
     monkeypatch.setattr(strida, op, wrong_once)
-    with pytest.raises(SystemExit, match=f"differs from the CPU's bits in {op}"):
-        main([case, "min 9", "--suite", "gpu", "--json", str(tmp_path / "figures.json")])
+    with pytest.raises(SystemExit, match=f" in {op} "):
+        main(
+            [
+                case,
+                "min 9" if op == "max" else "max 9",
+                "--suite",
+                "gpu",
+                "--json",
+                str(tmp_path / "figures.json"),
+            ]
+        )
     cases = json.loads((tmp_path / "figures.json").read_text())["cases"]
     assert [each["has_the_cpus_bits"] for each in cases] == [False, True]
+
+
+def test_an_exception_loses_no_other_case(monkeypatch, capsys):
+    monkeypatch.setattr(torch, "argmin", lambda *_, **__: 1 / 0)
+    with pytest.raises(SystemExit, match=" in argmin 9"):
+        main(["argmin 9", "max 9", "--suite", "gpu"])
+    table = capsys.readouterr().out
+    assert "ERROR in argmin 9: ZeroDivisionError" in table and table.count("| same |") == 2
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(0.99, "met"), (1.01, "MISSED")])
+def test_figures_stand_beside_their_bars(capsys, factor, verdict):
+    rates, ours = {"read": 1, "copy": 1}, clock.Times(10e-6 * factor, 0)
+    peers = {"torch": clock.Times(9e-6, 0), "atomic": clock.Times(1e-6, 0)}
+    cases = (ONE_ROW, *LONG_ROWS)
+    print_results([Result(str(c), c.family, rates, True, 9e-6, ours, peers) for c in cases])
+    assert capsys.readouterr().out.count(f"| {verdict} ") == len(cases) + 1
 
 
 class Stream:

@@ -1,1 +1,1 @@
-"""The gpu suite. Only `suite` and `jobs` import PyTorch."""
+"""The gpu suite. `cases`, `clock` and `results` do without PyTorch."""

@@ -13,6 +13,8 @@ MOST_CALLS = 20
 # No GPU's clock is faster, so a pause is at least as long as it was meant to be.
 _CYCLES_PER_SECOND = 3e9
 _TRIES = 3
+# A call that takes longer is timed in one batch.
+_SLOW_SECONDS = 0.02
 
 
 @dataclasses.dataclass
@@ -50,8 +52,9 @@ def time_on_device(cuda: Any, call: Callable[[], Any]) -> Times:
     once = _batch(cuda, call, 1, 0)
     count = max(1, min(MOST_CALLS, int(BATCH_SECONDS / max(once.device, once.host))))
     pause = 2 * count * once.host + BATCH_SECONDS / 4
-    for _ in range(_TRIES):
-        batches = [_batch(cuda, call, count, pause) for _ in range(BATCHES)]
+    tries, repeats = (_TRIES, BATCHES) if once.device < _SLOW_SECONDS else (1, 1)
+    for _ in range(tries):
+        batches = [_batch(cuda, call, count, pause) for _ in range(repeats)]
         if fed := [batch for batch in batches if not batch.starved]:
             break
         pause *= 2

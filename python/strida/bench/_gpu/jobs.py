@@ -1,4 +1,4 @@
-"""A GPU case made ready to run. Its data is made on the device, as the host would take minutes."""
+"""A GPU case made ready to run: strida's call, and PyTorch's."""
 
 import dataclasses
 import functools
@@ -9,25 +9,15 @@ import torch
 from torch import Tensor
 
 import strida
-from strida.bench import _token_calls
-from strida.bench._cases import SPREADS
+from strida.bench import _requests, _token_calls
+from strida.bench._gpu import peers as in_torch
 from strida.bench._gpu.cases import GpuCase
+from strida.bench._gpu.inputs import Inputs, selected_shape
 from strida.bench._job import Call
 
-
-@dataclasses.dataclass
-class Inputs:
-    tensors: list[Tensor]
-    index: dict[int, Tensor]
-    # What mesh_set and mesh_add take, where flatten writes, sample's uniforms or log_probs' ids.
-    other: Tensor
-
-    def copied_to_cpu(self) -> "Inputs":
-        def copy(tensor: Tensor) -> Tensor:
-            return tensor.to("cpu", copy=True)
-
-        index = {axis: copy(vector) for axis, vector in self.index.items()}
-        return Inputs(list(map(copy, self.tensors)), index, copy(self.other))
+_QUANTILES = [0.1, 0.5, 0.9]
+# A longer window would take PyTorch seconds, as it reads each one whole.
+_LONGEST_UNFOLDED_WINDOW = 256
 
 
 @dataclasses.dataclass
@@ -40,54 +30,22 @@ class GpuJob:
     only_reads: bool
 
 
-def _values(case: GpuCase, shape: tuple[int, ...], device: str) -> Tensor:
-    dtype = getattr(torch, case.dtype, None)
-    if not isinstance(dtype, torch.dtype):
-        raise ValueError(f"PyTorch has no type {case.dtype!r}")
-    if case.data == "few" or not dtype.is_floating_point:
-        values = torch.randint(16 if case.data == "few" else 128, shape, device=device, dtype=dtype)
-    else:
-        values = torch.randn(shape, device=device, dtype=dtype)
-    if case.data == "ascending":
-        return values.sort(case.axis[0] if case.axis else -1).values
-    return values * SPREADS[case.data] if case.data in SPREADS else values
+def _options(case: GpuCase, inputs: Inputs) -> dict[str, Any]:
+    return inputs.masks | ({"skipna": True} if case.skipna and case.op != "count" else {})
 
 
-def _positions(case: GpuCase, extent: int, length: int, device: str) -> Tensor:
-    if case.zipf:
-        weights = 1 / torch.arange(1, extent + 1, device=device)
-        return torch.multinomial(weights, length, replacement=True)
-    if case.op == "mesh_set" and length <= extent:  # PyTorch leaves the outcome of duplicates open
-        return torch.randperm(extent, device=device)[:length]
-    return torch.randint(extent, (length,), device=device)
-
-
-def _selected_shape(x: Tensor, index: dict[int, Tensor]) -> tuple[int, ...]:
-    return tuple(len(index[axis]) if axis in index else n for axis, n in enumerate(x.shape))
-
-
-def make_inputs(case: GpuCase, device: str) -> Inputs:
-    torch.manual_seed(0)
-    tensors = [_values(case, shape, device) for shape in case.shapes()]
-    if case.permute:
-        tensors = [tensor.permute(case.permute) for tensor in tensors]
-    x = tensors[0]
-    index = {axis % x.ndim: _positions(case, x.shape[axis], n, device) for axis, n in case.index}
-    if case.op in ("mesh_set", "mesh_add"):
-        return Inputs(tensors, index, _values(case, _selected_shape(x, index), device))
-    if case.op == "sample":
-        return Inputs(tensors, index, torch.rand(len(x), device=device))
-    if case.op == "log_probs":
-        return Inputs(tensors, index, torch.randint(x.shape[1], (len(x),), device=device))
-    return Inputs(tensors, index, x.new_zeros(case.elements() if case.op == "flatten" else 0))
+def _read_bytes(inputs: Inputs) -> int:
+    return sum(each.nbytes for each in (*inputs.tensors, inputs.other, *inputs.masks.values()))
 
 
 def _selection(case: GpuCase, inputs: Inputs) -> GpuJob:
     x, k, axis = inputs.tensors[0], case.k, case.axis[0] if case.axis else -1
+    options = _options(case, inputs)
     if case.op == "topk":
-        is_sorted = not case.unsorted
-        peers: dict[str, Call] = {"topk": lambda: torch.topk(x, k, axis, sorted=is_sorted)}
-        return GpuJob(lambda: strida.topk(x, k, axis, sorted=is_sorted), peers, x.nbytes, True)
+        ours = functools.partial(strida.topk, x, k, axis, sorted=not case.unsorted, **options)
+        present = functools.partial(in_torch.filled, x, -math.inf, **options)
+        peers: dict[str, Call] = {"topk": lambda: present().topk(k, axis, sorted=not case.unsorted)}
+        return GpuJob(ours, peers, _read_bytes(inputs), True)
     # kthvalue gives a row to one block, and would take seconds for a very long one.
     if k != (x.shape[axis] + 1) // 2:
         peers = {"kthvalue": lambda: torch.kthvalue(x, k, axis).values}
@@ -95,17 +53,34 @@ def _selection(case: GpuCase, inputs: Inputs) -> GpuJob:
         peers = {"median": x.median}
     else:
         peers = {"median": lambda: x.median(axis).values}
-    return GpuJob(lambda: strida.kth_value(x, k, axis), peers, x.nbytes, True)
+    return GpuJob(lambda: strida.kth_value(x, k, axis, **options), peers, x.nbytes, True)
 
 
 def _reduction(case: GpuCase, inputs: Inputs) -> GpuJob:
-    x = inputs.tensors[0]
+    x, options = inputs.tensors[0], _options(case, inputs)
     axis = case.axis[0] if len(case.axis) == 1 else case.axis or None
-    name = {"min": "amin", "max": "amax", "sum_squares": "vector_norm"}.get(case.op, case.op)
-    ours = getattr(strida, case.op)
-    theirs = getattr(torch.linalg if case.op == "sum_squares" else torch, name)
-    options = {} if axis is None else {"dim": axis}
-    return GpuJob(lambda: ours(x, axis), {name: lambda: theirs(x, **options)}, x.nbytes, True)
+    second = [_QUANTILES] if case.op == "quantile" else [inputs.other] * bool(inputs.other.numel())
+    ours = functools.partial(getattr(strida, case.op), x, *second, axis, **options)
+    peer = in_torch.reduction(case.op, x, second, axis, options)
+    return GpuJob(ours, {"torch": peer} if peer else {}, _read_bytes(inputs), True)
+
+
+def _groups(case: GpuCase, inputs: Inputs) -> GpuJob:
+    x, labels, axis = inputs.tensors[0], inputs.other, case.axis[0] if case.axis else 0
+    statistic, options = case.of if case.op == "group_reduce" else 0.5, _options(case, inputs)
+    reduce = getattr(strida, case.op)
+    ours = functools.partial(reduce, x, labels, case.groups, statistic, axis, **options)
+    peers = {} if options or axis else in_torch.of_groups(statistic, x, labels, case.groups)
+    return GpuJob(ours, peers, _read_bytes(inputs), True)
+
+
+def _windows(case: GpuCase, inputs: Inputs) -> GpuJob:
+    x, axis = inputs.tensors[0], case.axis[0] if case.axis else -1
+    name, statistic = (case.of, case.of) if case.op == "moving" else ("median", 0.5)
+    ours = functools.partial(getattr(strida, case.op), x, case.window, statistic, axis)
+    peer = in_torch.reduction(name, x.unfold(axis, case.window, 1), [], -1, {})
+    peers = {"unfold": peer} if peer and case.window <= _LONGEST_UNFOLDED_WINDOW else {}
+    return GpuJob(ours, peers, 2 * x.nbytes, False)
 
 
 def _outer_key(x: Tensor, index: dict[int, Tensor]) -> list[Any]:
@@ -123,7 +98,7 @@ def _mesh(case: GpuCase, inputs: Inputs) -> GpuJob:
     x, index, values = inputs.tensors[0], inputs.index, inputs.other
     key = _outer_key(x, index)
     axis, vector = next(iter(index.items()))
-    selected = math.prod(_selected_shape(x, index)) * x.itemsize
+    selected = math.prod(selected_shape(x, index)) * x.itemsize
     size = selected + sum(each.nbytes for each in index.values())
     if case.op == "mesh_take":
         subscript = tuple(slice(None) if part is None else part for part in key)
@@ -165,6 +140,9 @@ def _list(case: GpuCase, inputs: Inputs) -> GpuJob:
     walked = [t.permute(*reversed(range(t.ndim))) for t in tensors] if order == "F" else tensors
     pieces = flat.split([tensor.numel() for tensor in walked])
     slots = [piece.view(tensor.shape) for piece, tensor in zip(pieces, walked, strict=True)]
+    if case.op == "unflatten":
+        peers = {"_foreach_copy_": lambda: torch._foreach_copy_(walked, slots)}
+        return GpuJob(lambda: strida.unflatten(flat, tensors, order=order), peers, 2 * size, False)
     peers = {"_foreach_copy_": lambda: torch._foreach_copy_(slots, walked)}
     if all(tensor.is_contiguous() for tensor in walked):
         runs = [tensor.view(-1) for tensor in walked]
@@ -172,25 +150,58 @@ def _list(case: GpuCase, inputs: Inputs) -> GpuJob:
     return GpuJob(lambda: strida.flatten(tensors, order=order, out=flat), peers, 2 * size, False)
 
 
+def _draw(case: GpuCase, x: Tensor, uniform: Tensor) -> GpuJob:
+    temperature = 0.0 if case.greedy else _token_calls.TEMPERATURE
+    cuts: dict[str, Any]
+    cuts = {"temperature": temperature, "top_k": case.k, "top_p": case.top_p, "min_p": case.min_p}
+    if case.tensors:
+        cuts = {name: torch.full((len(x),), cut, device=x.device) for name, cut in cuts.items()}
+    ours: Call = functools.partial(strida.sample, x, uniform=uniform, **cuts)
+    theirs: Call = functools.partial(_token_calls.torch_sample, torch, case, x, uniform)
+    if case.op == "kept_tokens":
+        ours = functools.partial(strida.kept_tokens, x, **cuts)
+        theirs = functools.partial(in_torch.kept_tokens, case, x)
+    return GpuJob(ours, {"torch": (lambda: x.argmax(1)) if case.greedy else theirs}, x.nbytes, True)
+
+
+def _scores(case: GpuCase, x: Tensor, ids: Tensor) -> GpuJob:
+    x = x.detach().requires_grad_(case.backward)
+    heat = _token_calls.TEMPERATURE
+    calls: list[Call] = [
+        lambda: (strida.log_probs(x, ids, temperature=heat),),
+        lambda: (_token_calls.torch_log_probs(torch, x, ids),),
+    ]
+    if case.op == "token_scores":
+        calls = [lambda: strida.token_scores(x, ids), lambda: _requests._torch_scores(x, ids)]
+    ours, theirs = (_requests._trainer(torch, x, call) if case.backward else call for call in calls)
+    return GpuJob(
+        ours, {"torch": theirs}, x.nbytes * (3 if case.backward else 1), not case.backward
+    )
+
+
 def _tokens(case: GpuCase, inputs: Inputs) -> GpuJob:
     x, other = inputs.tensors[0], inputs.other
-    if case.op == "sample":
-        ours: Call = _token_calls.strida_sample(case, x, other)
-        theirs = functools.partial(_token_calls.torch_sample, torch, case, x, other)
-    elif case.op == "log_probs":
-        ours = functools.partial(strida.log_probs, x, other, temperature=_token_calls.TEMPERATURE)
-        theirs = functools.partial(_token_calls.torch_log_probs, torch, x, other)
-    else:
-        best = (x.new_empty(len(x), case.k, dtype=dtype) for dtype in (x.dtype, torch.int64))
-        ours = _token_calls.strida_running_topk(case, x, *best)
-        theirs = functools.partial(_token_calls.torch_running_topk, torch, case, x)
+    if case.op in ("sample", "kept_tokens"):
+        return _draw(case, x, other)
+    if case.op in ("log_probs", "token_scores"):
+        return _scores(case, x, other)
+    if case.op == "penalize":
+        edits: dict[str, Any] = {"prompt_length": _requests._PROMPT, **_requests._PENALTIES}
+        ours: Call = functools.partial(strida.penalize, x, other, **edits, out=x)
+        theirs = functools.partial(_requests._dense_penalties, torch, x, other)
+        return GpuJob(ours, {"torch": theirs}, other.nbytes + 2 * other.numel() * x.itemsize, False)
+    best = (x.new_empty(len(x), case.k, dtype=dtype) for dtype in (x.dtype, torch.int64))
+    ours = _token_calls.strida_running_topk(case, x, *best)
+    theirs = functools.partial(_token_calls.torch_running_topk, torch, case, x)
     return GpuJob(ours, {"torch": theirs}, x.nbytes, True)
 
 
 def make_job(case: GpuCase, inputs: Inputs) -> GpuJob:
     makers = {
         "selection": _selection,
-        "reductions": _reduction,
+        **dict.fromkeys(("reductions", "statistics", "quantiles"), _reduction),
+        "groups": _groups,
+        "windows": _windows,
         "mesh": _mesh,
         "lists": _list,
         "tokens": _tokens,
@@ -203,6 +214,8 @@ def has_the_cpus_bits(case: GpuCase, inputs: Inputs) -> bool:
 
     def written(given: Inputs) -> list[Tensor]:
         result = make_job(case, given).strida()
+        if case.op == "unflatten":
+            return given.tensors
         results = list(result) if isinstance(result, tuple) else [result]
         return results + (given.tensors if case.op == "check_non_finite" else [])
 
