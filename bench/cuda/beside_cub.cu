@@ -159,7 +159,8 @@ std::function<void()> cub_call(const Case& job, const float* x, float* out) {
   return [=]() mutable { check(run(scratch.get(), needed)); };
 }
 
-void measure(const Case& job, float* x, float* out, double read_rate) {
+// False if the two libraries disagree.
+bool measure(const Case& job, float* x, float* out, double read_rate) {
   const char* const kNames[] = {"sum", "max", "topk"};
   const bool selects = job.op == Operator::kTopk;
   const std::string name = kNames[static_cast<int>(job.op)] + (" " + std::to_string(job.rows)) +
@@ -176,17 +177,19 @@ void measure(const Case& job, float* x, float* out, double read_rate) {
   const double tolerance = job.op == Operator::kSum ? 1e-3 * std::sqrt(job.length) : 0;
   const auto agree = [=](float a, float b) { return std::abs(a - b) <= tolerance; };
   if (!std::equal(actual.begin(), actual.end(), expected.begin(), agree)) {
-    throw std::runtime_error("strida and CUB disagree on " + name);
+    std::printf("| %s | DISAGREE | | | |\n", name.c_str());
+    return false;
   }
 
   const double our_time = seconds_of(ours);
   const double their_time = seconds_of(theirs);
   const double limit = sizeof(float) * job.rows * job.length / read_rate;
-  std::printf("%-28s %10.1f %10.1f %11.2f %13.0f%%\n", name.c_str(), our_time * 1e6,
+  std::printf("| %s | %.1f | %.1f | %.2f | %.0f%% |\n", name.c_str(), our_time * 1e6,
               their_time * 1e6, their_time / our_time, 100 * limit / our_time);
+  return true;
 }
 
-void run_all() {
+bool run_all() {
   cudaDeviceProp device;
   check(cudaGetDeviceProperties(&device, 0));
   const auto x = allocate<float>(kMostElements);
@@ -205,16 +208,18 @@ void run_all() {
   std::printf("%s: reads %.0f GB/s; copies %.0f GB/s, counting both directions\n\n", device.name,
               bytes / read_time / 1e9, 2 * bytes / copy_time / 1e9);
 
-  std::printf("%-28s %10s %10s %11s %14s\n", "case", "strida us", "CUB us", "CUB/strida",
-              "of read rate");
-  for (const Case& job : kCases) measure(job, x.get(), out.get(), bytes / read_time);
+  std::puts("| case | strida, us | CUB, us | CUB / strida | of read rate |\n|---|--:|--:|--:|--:|");
+  bool agree = true;
+  for (const Case& job : kCases) agree &= measure(job, x.get(), out.get(), bytes / read_time);
+  return agree;
 }
 
 }  // namespace
 
 int main() {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // so that a time limit loses no line
   try {
-    run_all();
+    return run_all() ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "strida_beside_cub: %s\n", error.what());
     return 1;

@@ -59,6 +59,11 @@ strida_status run(const strida_context* context, Call call) {
   return status;
 }
 
+int64_t setting(const char* variable, int64_t otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stoll(text) : otherwise;
+}
+
 #ifdef STRIDA_CUDA_SHIM
 constexpr int64_t kMostElements = int64_t{1} << 22;
 
@@ -78,12 +83,12 @@ constexpr int64_t kMostElements = INT64_MAX;
 }  // namespace
 
 const Traits& traits() {
-  static const char* const percent = std::getenv("STRIDA_TEST_PERCENT");
-  static const Traits kTraits{.device = {STRIDA_CUDA, 0},
-                              .defers_bad_index = true,
-                              .percent_of_cases = percent != nullptr ? std::stoi(percent) : 100,
-                              .max_elements = kMostElements,
-                              .configurations = 2};
+  static const Traits kTraits{
+      .device = {STRIDA_CUDA, 0},
+      .defers_bad_index = true,
+      .percent_of_cases = static_cast<int>(setting("STRIDA_TEST_PERCENT", 100)),
+      .max_elements = setting("STRIDA_TEST_ELEMENTS", kMostElements),
+      .configurations = 2};
   return kTraits;
 }
 

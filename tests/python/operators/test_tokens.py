@@ -2,7 +2,6 @@
 
 import math
 
-import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
@@ -404,6 +403,8 @@ def test_a_temperature_is_rounded_to_float32():
 
 
 def test_jax_arrays_and_mixed_frameworks():
+    import jax.numpy as jnp
+
     logits, top_p = made(4, 300), np.float32([0.2, 0.5, 0.9, 1])
     expected = strida.sample(logits, top_p=top_p, seed=np.arange(4))
     ids, log_probs = strida.sample(

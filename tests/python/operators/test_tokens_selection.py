@@ -3,7 +3,6 @@
 import itertools
 import math
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -123,9 +122,20 @@ def test_long_rows_equal_topk_on_any_threads(threads, k, order):
 
 
 def test_shards_merge_and_repeated_ids_are_kept():
+    import jax.numpy as jnp
+
     values, ids = np.float32([5, 99, 3, 99]), np.array([8, -1, 2, -7])
     strida.topk_update(values, ids, jnp.float32([5, 99, 5]), x_ids=np.int8([8, -1, 4]))
     assert (values.tolist(), ids.tolist()) == ([5, 5, 5, 3], [4, 8, 8, 2])
+
+
+def test_jax_arrays_cannot_be_updated():
+    import jax.numpy as jnp
+
+    ids = np.full((2, 3), -1)
+    with pytest.raises(ValueError, match=r"^topk_update: values: expected"):
+        strida.topk_update(jnp.zeros((2, 3)), ids, np.ones((2, 5), np.float32))
+    assert (ids == -1).all()
 
 
 @pytest.mark.parametrize(
@@ -136,7 +146,6 @@ def test_shards_merge_and_repeated_ids_are_kept():
         (TypeError, "ids", {"ids": np.full((2, 3), -1, np.int32)}),
         (ValueError, "ids", {"ids": np.full((2, 4), -1)}),
         (ValueError, "ids", {"ids": np.broadcast_to(-1, (2, 3))}),
-        (ValueError, "values", {"values": jnp.zeros((2, 3))}),
         (TypeError, "x_ids", {"x_ids": np.ones(5)}),
         (ValueError, "x_ids", {"x_ids": np.ones(4, int)}),
         (TypeError, "first_id", {"first_id": 0.5}),
