@@ -32,16 +32,25 @@ class Budget(Counting):
     loops: int = 1
     # A loop that moves less in one trip is not an interior loop.
     trip_bytes: int = 64
+    # Sets a dearer loop apart from cheaper ones that move more.
+    most_trip_bytes: int = 1 << 20
     # The least that a thread must have loaded, on average, when it waits for memory.
     bytes_in_flight: int = 0
 
 
 FLOATS = "(B?Float16|Float32)"
-PLAIN_FOLDS = r"(Total<Addition, |(Position<)?FloatExtreme<)"
+PLAIN_FOLDS = r"(Total<|(Position<)?FloatExtreme<)"
 FILTERED = r"SelectInBlocks<unsigned (int|short),.*true|UpdateBest<unsigned (int|short)>"
 STREAMS = {"skips_edges": True, "bytes_in_flight": 64}
 STAGED = {"reads_shared": True, "access_bytes": 2, "trip_bytes": 8}
 UNMASKED = {"skips_edges": True, "skips_rare_work": True}
+TABLES = {"reads_shared": True, "access_bytes": 4, "skips_rare_work": True}
+
+
+def moving(trip_bytes: int) -> dict[str, int]:
+    """For the loops that load exactly so much in a trip, and all of it at once."""
+    return dict.fromkeys(["trip_bytes", "most_trip_bytes", "bytes_in_flight"], trip_bytes)
+
 
 BUDGETS = [
     # Folds
@@ -57,11 +66,23 @@ BUDGETS = [
     Budget(rf"ReduceShortRows<{PLAIN_FOLDS}Float32", 40, 24, loops=3, **STAGED),
     Budget(rf"ReduceShortRows<{PLAIN_FOLDS}Float32", 72, loops=5, **STAGED),
     Budget(rf"ReduceShortRows<{PLAIN_FOLDS}B?Float16", 80, loops=3, **STAGED),
-    # Staged folds load float32 and both 16-bit floats, and then fold from shared memory.
-    Budget(r"FoldStaged<.*, float>", loops=3, access_bytes=8, **STREAMS),
+    # Staged folds load float32 and both 16-bit floats, and then fold from shared memory. Each type
+    # has a loop for aligned packs, and one that loads two packs for each that is not aligned.
+    Budget(r"FoldStaged<.*, float>", loops=6, access_bytes=8, **STREAMS),
+    Budget(r"FoldStaged<.*, float>", 24, 18, loops=2, **STREAMS),
+    # Masks likewise. Then a weight that is repeated, which one load gives to a whole pack.
+    Budget(r"FoldStaged<.*, float>", 80, 56, loops=2, access_bytes=4, **moving(32)),
+    Budget(r"FoldStaged<.*, float>", 104, 52, access_bytes=4, **moving(16)),
     Budget(r"FoldStaged<Mixed<float>", 48, loops=4, reads_shared=True),
+    Budget(r"FoldStaged<Mixed<float>", 104, 56, loops=7, reads_shared=True),
     Budget(r"FoldStaged<Tallied.*, float>", 48, loops=3, reads_shared=True),
-    Budget(r"FoldGroups<Mixed", access_bytes=4, bytes_in_flight=64),
+    # Groups after a sort: the usual sum, an exact fold alone and as a helper, and the additions of
+    # a thread that has help.
+    Budget(r"FoldRuns<SumFold<false", 16, 8, access_bytes=4, bytes_in_flight=64),
+    Budget(r"FoldRuns<ExactFold", loops=2, access_bytes=4),
+    Budget(r"FoldRuns<SumFold<false", 24, 12, reads_shared=True, access_bytes=4),
+    # In tables, a trip is eight members that meet no other. Each passes 20 bytes of shared memory.
+    Budget(r"FoldInTables<(SumFold<false|ExactFold)", trip_bytes=160, bytes_in_flight=64, **TABLES),
     Budget(r"SquareLeaves<Squares<", **STREAMS),
     Budget(r"CheckDense|CheckFew", loops=4, trip_bytes=256, bytes_in_flight=128),
     # Selection. Floats have a loop for each direction, and integers one for both.
@@ -97,7 +118,7 @@ BUDGETS = [
 
 def interior_trips(kernel: Kernel, budget: Budget) -> list[Trip]:
     found = trips(kernel, budget)
-    found = [trip for trip in found if trip.bytes >= budget.trip_bytes]
+    found = [trip for trip in found if budget.trip_bytes <= trip.bytes <= budget.most_trip_bytes]
     return sorted(found, key=lambda trip: trip.cost)[: budget.loops]
 
 

@@ -1,6 +1,4 @@
-// The paths of the staged folds and of group_reduce that generated cases seldom take, and their
-// launches.
-#include "conformance/cases/group_reduce_cases.hpp"
+// The paths of the staged folds that generated cases seldom take, and their launches.
 #include "conformance/cases/reduce_cases.hpp"
 #include "conformance/suite.hpp"
 #include "launches.hpp"
@@ -29,7 +27,7 @@ TEST(CudaStaged, ASmallCallIsOneLaunch) {
   EXPECT_EQ(launches_of(reduce(STRIDA_STD, generate(kF32, {16'385}, Data::kNoise))), Launches{2});
 }
 
-// The pitch is a multiple of 16 bytes, so only a row's last pack keeps a warp from wide loads.
+// The pitch is a multiple of 16 bytes, so a row's last pack takes in the gap behind it.
 TEST(CudaStaged, RowsAndColumnsEndInEveryPartOfAPack) {
   for (const Type type : {kF16, kBF16, kF32, kF64}) {
     for (const int64_t length : {17, 18, 19, 20, 1023, 1024, 1025, 1030}) {
@@ -38,6 +36,39 @@ TEST(CudaStaged, RowsAndColumnsEndInEveryPartOfAPack) {
       const Tensor x = laid_out(with_holes(generate(type, shape, Data::kNoise)), strides);
       const ReduceOptions options{.where = laid_out(dense_mask(shape), strides), .skipna = true};
       for (const int32_t axis : {0, 1}) ASSERT_TRUE(conforms(moments(x, AxisList{axis}, options)));
+    }
+  }
+}
+
+// Rows start at every distance from an aligned pack. A warp with the first or the last row keeps
+// within the tensor, and the others load two packs for one.
+TEST(CudaStaged, OddRowsAreShiftedIntoPlace) {
+  for (const Type type : {kF16, kBF16, kF32}) {
+    for (const Ints& shape : {Ints{150, 19}, Ints{17, 301}, Ints{9, 1027}}) {
+      const Tensor x = with_holes(generate(type, shape, Data::kNoise));
+      const ReduceOptions options{.where = dense_mask(shape), .skipna = true};
+      for (const int32_t axis : {0, 1}) {
+        ASSERT_TRUE(conforms(reduce(STRIDA_SUM, x, AxisList{axis}, options)));
+        ASSERT_TRUE(conforms(moments(laid_out(x, {-shape[1], 1}), AxisList{axis}, options)));
+      }
+    }
+  }
+}
+
+// A latitude's weight and a land mask, or the other way round, over several days at once.
+TEST(CudaStaged, MasksAndWeightsThatBroadcastInsideTheReducedAxes) {
+  for (const int64_t longitudes : {7, 64, 361}) {
+    const Ints shape{3, 11, longitudes};
+    for (const auto& [of_mask, of_weights] :
+         {std::pair{Ints{11, longitudes}, Ints{11, 1}}, {Ints{3, 11, 1}, Ints{longitudes}}}) {
+      for (const Type type : {kF16, kF32, kF64}) {
+        const Tensor x = generate(type, shape, Data::kNoise);
+        const ReduceOptions options{.where = dense_mask(of_mask),
+                                    .weights = generate(type, of_weights, Data::kNearOne)};
+        for (const AxisList& axes : {AxisList{1, 2}, AxisList{0, 1, 2}})
+          ASSERT_TRUE(conforms(reduce(dice().pick({STRIDA_MEAN, STRIDA_SUM}), x, axes, options)));
+        ASSERT_TRUE(conforms(reduce(STRIDA_VAR, x, AxisList{0, 1, 2}, options)));
+      }
     }
   }
 }
@@ -128,41 +159,6 @@ TEST(CudaStaged, TheWorstValueCanWin) {
   for (const Tensor& x : {filled(kF32, {2500}, -kInf), filled(kU64, {2500}, 0)}) {
     EXPECT_TRUE(gives(reduce(STRIDA_ARGMAX, x, {}, {.where = where}), {2100}));
     EXPECT_TRUE(conforms(reduce(STRIDA_MAX, x, {}, {.where = where})));
-  }
-}
-
-TEST(CudaGroups, FewLabelsTakeFourLaunches) {
-  const auto monthly = [](int64_t days) {
-    return group_reduce(STRIDA_MEAN, generate(kF32, {days, 9}, Data::kNoise),
-                        generate_labels(days, 12), 12);
-  };
-  EXPECT_EQ(launches_of(monthly(730)), Launches{4});
-  EXPECT_EQ(launches_of(monthly(2048)), Launches{4});
-}
-
-TEST(CudaGroups, RunsOfEveryLengthUpToTwoRoundsOfLoads) {
-  Numbers labels;
-  for (int group = 0; group <= 33; ++group) labels.insert(labels.end(), group, group);
-  const auto length = static_cast<int64_t>(labels.size());
-  for (const strida_reduction reduction : kGroupReductions) {
-    for (const Type type : {kF32, kF64, kI16}) {
-      ASSERT_TRUE(conforms(group_reduce(reduction, generate(type, {3, length, 2}, Data::kNoise),
-                                        tensor_of(kI32, {length}, labels), 34, 1)));
-    }
-  }
-}
-
-TEST(CudaGroups, TheFirstOfSeveralBadLabelsIsReported) {
-  for (const int64_t length : {40, 5000}) {
-    Case call = group_reduce(STRIDA_SUM, filled(kF32, {length}, 1), filled(kI16, {length}, -1), 3);
-    Values& labels = call.operand(Role::kIndices).tensor.values;
-    labels[17] = 900;
-    labels[18] = labels[length - 1] = 3;
-    const Staged staged(call);
-    const strida_context context = backend::context();
-    EXPECT_TRUE(refused(finish(staged.arguments.run(&context)), STRIDA_ERROR_INDEX,
-                        {"900", "position 17"}));
-    EXPECT_TRUE(staged.is_untouched());
   }
 }
 

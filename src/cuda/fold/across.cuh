@@ -53,8 +53,7 @@ struct ReduceAcross {
   using Loaded = Packed<Raw, kColumns>;
   using Terms = Pack<Term, kColumns>;
   static constexpr int kThreads = tuning::kFoldThreads;
-  static constexpr int kBlocksPerSm = sizeof(Terms) > tuning::kFoldAcrossRunningBytes ? 1
-                                      : HasAnchor<Reducer> || sizeof(Terms) > 32
+  static constexpr int kBlocksPerSm = HasAnchor<Reducer> || sizeof(Terms) > 32
                                           ? tuning::kFoldHeavyBlocksPerSm
                                           : tuning::kFoldUsualBlocksPerSm;
 

@@ -1,7 +1,6 @@
 // Reduces along contiguous lines: groups of lanes fold leaves, and the block joins them in chunks.
 #pragma once
 
-#include "cuda/fold/join.cuh"
 #include "cuda/fold/leaf.cuh"
 #include "cuda/fold/scan.cuh"
 

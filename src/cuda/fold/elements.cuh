@@ -6,6 +6,15 @@
 
 namespace strida::cuda {
 
+// Bit i is test(i).
+template <int kCount, class Test>
+STRIDA_DEVICE uint32_t flags_where(Test test) {
+  uint32_t flags = 0;
+  STRIDA_UNROLL
+  for (int i = 0; i < kCount; ++i) flags |= test(i) ? 1U << i : 0;
+  return flags;
+}
+
 // As the instruction for floats.
 STRIDA_DEVICE double larger_or_nan(double a, double b) {
   const uint64_t tie = a == b ? bit_cast<uint64_t>(a) & bit_cast<uint64_t>(b) : INT64_MAX;

@@ -24,6 +24,9 @@ Axes<2> without_positions(const Axes<1>& reduced);
 // Room for the states that one launch leaves to the next. The two buffers take turns.
 struct PassBuffers {
   struct Sizes {
+    // For the chunks of a first launch and of the next. A result of one chunk needs none.
+    static Sizes of(int64_t results, int64_t chunks, int64_t state_size);
+
     void include(Sizes other) {
       for (int i = 0; i < 2; ++i) bytes[i] = std::max(bytes[i], other.bytes[i]);
     }
@@ -73,14 +76,12 @@ class AnyReducer {
 
 struct FoldTypes {
   DType input;
-  DType accumulator;  // kFloat32, kFloat64, or for sums and products kUInt64
+  DType accumulator;  // kFloat32, kFloat64, or for sums kUInt64
   DType result;
 };
 
 AnyReducer sum_reducer(FoldTypes types, const ReduceProblem& problem);  // also of means
 AnyReducer sum_of_squares_reducer(FoldTypes types);
-AnyReducer integer_product_reducer(FoldTypes types);
-AnyReducer float_product_reducer(FoldTypes types);
 AnyReducer logsumexp_reducer(FoldTypes types);
 AnyReducer extreme_reducer(DType type, Fold fold);
 AnyReducer position_reducer(DType type, bool largest);

@@ -33,13 +33,13 @@ struct LogSumExpJoiner : LogSumExp<Real> {
   }
 };
 
-template <class Elements, class Real, Kernels kCompiled>
+template <class Elements, class Real = typename Elements::Real>
 struct Exponentials : LogSumExpJoiner<Real> {
   using Joiner = LogSumExpJoiner<Real>;
   using Raw = typename Elements::Raw;
   using Term = Real;
   static constexpr bool kOrdered = true;
-  static constexpr Kernels kKernels = kCompiled;
+  static constexpr Kernels kKernels = Elements::kKernels;
 
   Largest<Elements, Real> anchor;
   Raw padding;
@@ -53,26 +53,12 @@ struct Exponentials : LogSumExpJoiner<Real> {
   STRIDA_DEVICE static Real neutral() { return 0; }
 };
 
-template <class Real, Kernels kCompiled, class Elements>
-AnyReducer reducer_of(Elements elements, DType result) {
-  const auto lowest = static_cast<typename Elements::Raw>(worst_bits(elements.type, true));
-  return AnyReducer::of(Exponentials<Elements, Real, kCompiled>{{{}, result}, {elements}, lowest});
-}
-
 }  // namespace
 
 AnyReducer logsumexp_reducer(FoldTypes types) {
-  // Neither an integer nor a float8_e4m3fn can stand for padding, since each has a term above 0.
-  if (types.accumulator == DType::kFloat32 && size_of(types.input) == 1) {
-    return reducer_of<float, Kernels::kAcross>(Float8{types.input}, types.result);
-  }
-  if (types.accumulator == DType::kFloat32 || types.input == DType::kFloat64) {
-    return with_float(types.input, [&]<class Elements>(Elements floats) {
-      return reducer_of<typename Elements::Real, Elements::kKernels>(floats, types.result);
-    });
-  }
-  return with_numbers(types.input, [&](auto numbers) {
-    return reducer_of<double, Kernels::kAcross>(numbers, types.result);
+  return with_float(types.input, [&]<class Elements>(Elements floats) {
+    const auto lowest = static_cast<typename Elements::Raw>(worst_bits(types.input, true));
+    return AnyReducer::of(Exponentials<Elements>{{{}, types.result}, {floats}, lowest});
   });
 }
 

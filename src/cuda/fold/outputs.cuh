@@ -78,4 +78,28 @@ struct Outputs {
   uint64_t mark = 0;  // unless no result can be in doubt
 };
 
+// The joiner of one tally, in float64. It writes the results, or a doubt_mark.
+template <Tally kTally>
+struct Tallied {
+  static constexpr Tally kKind = kTally;
+  using Fold = TallyOf<kTally, double>;
+  using State = typename Fold::State;
+
+  STRIDA_DEVICE static State combine(const State& a, const State& b) { return Fold::combine(a, b); }
+
+  STRIDA_DEVICE void write(uint64_t result, const State& state) const {
+    outputs.write<Fold>(result, state);
+    outputs.mark_if_in_doubt<Fold>(outputs.address(result, outputs.count - 1), state);
+  }
+
+  Outputs outputs;
+};
+
+// The key of min, max or abs_max, for elements of this type that are held as `real` or as integers
+// of 64 bits.
+inline ExtremeKey key_of_cells(Fold fold, DType input, DType real) {
+  if (is_float(input)) return extreme_key(fold, real);
+  return extreme_key(fold, is_signed_integer(input) ? DType::kInt64 : DType::kUInt64);
+}
+
 }  // namespace strida::cuda

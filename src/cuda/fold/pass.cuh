@@ -1,5 +1,4 @@
-// One launch of a reduction. It leaves either the results, or one state for each chunk of each
-// result. A chunk is a subtree of core/sum_order.hpp, so a later launch can join them.
+// The launch that reads a reducer's input: its leaves, and where it leaves the chunks of join.cuh.
 #pragma once
 
 #include <algorithm>

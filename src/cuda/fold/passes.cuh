@@ -3,10 +3,10 @@
 #pragma once
 
 #include <new>
-#include <utility>
 
 #include "cuda/fold/across.cuh"
 #include "cuda/fold/along.cuh"
+#include "cuda/fold/join.cuh"
 #include "cuda/fold/short_rows.cuh"
 
 namespace strida::cuda {
@@ -54,19 +54,16 @@ int64_t fold_input(const Queue& queue, const Reducer& reducer, const Slices& sli
   return plan.chunks;
 }
 
+// A reducer's joiner, as join.cuh wants it.
 template <class Joiner>
-void join_chunks(const Queue& queue, const Joiner& joiner, const Slices& slices, int64_t chunks,
-                 PassBuffers buffers) {
-  using State = typename Joiner::State;
-  for (; chunks > 1; std::swap(buffers.first, buffers.second)) {
-    const JoinPlan plan(slices.kept.count(), chunks);
-    chunks = static_cast<int64_t>(plan.chunks.value());
-    const PassOutput output(slices, chunks, sizeof(State), buffers.second);
-    const JoinChunks<Joiner> kernel{joiner, plan, Indexer<2>(output.kept),
-                                    reinterpret_cast<const State*>(buffers.first), output.sink};
-    launch(queue, kernel, kernel.tiles());
+struct Addressed : Joiner {
+  Indexer<1> kept;
+  std::byte* out;
+
+  STRIDA_DEVICE void write(uint64_t result, typename Joiner::State state) const {
+    Joiner::write(out + kept(result)[0], state);
   }
-}
+};
 
 template <class Reducer>
 AnyReducer AnyReducer::of(const Reducer& reducer) {
@@ -77,8 +74,11 @@ AnyReducer AnyReducer::of(const Reducer& reducer) {
   any.run_ = [](const void* stored, const Queue& queue, const Slices& slices, PassBuffers buffers) {
     const Reducer& typed = *static_cast<const Reducer*>(stored);
     const int64_t chunks = fold_input(queue, typed, slices, buffers.first);
-    join_chunks<typename Reducer::Joiner>(queue, typed, slices, chunks, buffers);
-    return chunks == 1;
+    if (chunks == 1) return true;
+    const Addressed<typename Reducer::Joiner> joiner{typed, Indexer<1>(strides_of<1>(slices.kept)),
+                                                     slices.out};
+    join_chunks(queue, joiner, slices.kept.count(), chunks, buffers);
+    return false;
   };
   return any;
 }

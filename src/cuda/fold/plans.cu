@@ -157,24 +157,23 @@ ShortRowsPlan::ShortRowsPlan(const Slices& slices, const ReducerTraits& traits,
   flips = std::min(row_alignment / 4, kWarpSize);
 }
 
-JoinPlan::JoinPlan(int64_t results, int64_t states_per_result)
-    : states(states_per_result),
-      fan_in(join_fan_in()),
-      log_lanes(ceil_log2(ceil_div(std::min<int64_t>(states, fan_in), tuning::kFoldJoinStates))),
-      chunks(ceil_div(states, fan_in)),
-      all_chunks(results * static_cast<int64_t>(chunks.value())) {}
-
-PassBuffers::Sizes AnyReducer::buffer_sizes(const Slices& slices, const Limits& limits) const {
-  int64_t chunks = AlongPlan::suits(slices.reduced, traits_)
-                       ? static_cast<int64_t>(AlongPlan(slices, traits_, limits).chunks.value())
-                       : AcrossPlan::most_chunks(slices.reduced, traits_);
-  PassBuffers::Sizes sizes;
+PassBuffers::Sizes PassBuffers::Sizes::of(int64_t results, int64_t chunks, int64_t state_size) {
+  Sizes sizes;
   for (int64_t& size : sizes.bytes) {
     if (chunks == 1) break;
-    size = slices.kept.count() * chunks * traits_.state_size;
-    chunks = ceil_div(chunks, join_fan_in());
+    // The arena refuses a size that is too large.
+    if (__builtin_mul_overflow(results, chunks * state_size, &size)) size = INT64_MAX;
+    chunks = ceil_div(chunks, 1 << log_fan_in());
   }
   return sizes;
+}
+
+PassBuffers::Sizes AnyReducer::buffer_sizes(const Slices& slices, const Limits& limits) const {
+  const int64_t chunks =
+      AlongPlan::suits(slices.reduced, traits_)
+          ? static_cast<int64_t>(AlongPlan(slices, traits_, limits).chunks.value())
+          : AcrossPlan::most_chunks(slices.reduced, traits_);
+  return PassBuffers::Sizes::of(slices.kept.count(), chunks, traits_.state_size);
 }
 
 PassOutput::PassOutput(const Slices& slices, int64_t chunks, int64_t state_size, std::byte* buffer)

@@ -35,7 +35,7 @@ namespace strida::cuda {
 inline constexpr int kLogWarpSize = 5;
 
 enum class Kernels : uint8_t {
-  // For rare cases. This kernel takes any layout, and never passes padding to a second pass.
+  // For rare cases. This kernel takes any layout.
   kAcross,
   kAcrossAndAlong,
   // With the kernel for short rows, for the types that most data has.
@@ -144,6 +144,16 @@ STRIDA_DEVICE T across_lanes(T value, int lanes, Combine combine) {
     if (distance < lanes) value = combine(value, shuffle_xor(value, distance));
   }
   return value;
+}
+
+// Step 4 of core/sum_order.hpp. The whole warp calls this, and the first of each 2^log_lanes lanes
+// gets their states as one.
+template <class Joiner, class State>
+STRIDA_DEVICE State join_lanes(const Joiner& joiner, State state, int log_lanes) {
+  STRIDA_NO_UNROLL
+  for (int level = 0; level < log_lanes; ++level)
+    state = joiner.combine(state, shuffle_xor(state, 1 << level));
+  return state;
 }
 
 }  // namespace strida::cuda

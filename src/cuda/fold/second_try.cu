@@ -79,10 +79,7 @@ struct TryAgain {
     for (int64_t first = 0; first < chunks; first += kWarpSize) {
       auto state = Fold::identity();
       if (first + lane_id() < chunks) state = states[result * chunks + first + lane_id()];
-      STRIDA_NO_UNROLL
-      for (int distance = 1; distance < kWarpSize; distance *= 2)
-        state = Fold::combine(state, shuffle_xor(state, distance));
-      tree.push(shuffle(state, 0), first + kWarpSize >= chunks);
+      tree.push(shuffle(join_lanes(Fold{}, state, kLogWarpSize), 0), first + kWarpSize >= chunks);
     }
     if (lane_id() == 0) again.write<Fold>(result, tree.total());
   }

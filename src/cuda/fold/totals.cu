@@ -1,4 +1,4 @@
-// The reducers of sums and of products of integers, and the totals of nothing.
+// The reducers of sums, and the totals of nothing.
 #include "cuda/fold/totals.cuh"
 
 #include "cuda/fold/passes.cuh"
@@ -8,19 +8,13 @@ namespace strida::cuda {
 namespace {
 
 // With kMends it is a sum or mean that may overflow, and gives its own results a second try.
-template <class Operation, class Elements, class Accumulator, bool kMends = false>
-struct Total : TotalJoiner<Operation, Accumulator> {
-  using Joiner = TotalJoiner<Operation, Accumulator>;
+template <class Elements, class Accumulator, bool kMends = false>
+struct Total : TotalJoiner<Accumulator> {
+  using Joiner = TotalJoiner<Accumulator>;
   using Raw = typename Elements::Raw;
   using Term = Accumulator;
-  static constexpr bool kIsSum = std::is_same_v<Operation, Addition>;
   static constexpr bool kOrdered = std::is_floating_point_v<Term>;
-  // These get little code: products into a wider type, since a long product wraps, and sums that
-  // are rounded to 8 bits.
-  static constexpr bool kIsRare =
-      kIsSum ? std::is_same_v<Elements, Numbers<Raw>> && std::is_same_v<Term, float>
-             : sizeof(Raw) < 8;
-  static constexpr Kernels kKernels = kIsRare ? Kernels::kAcross : Elements::kKernels;
+  static constexpr Kernels kKernels = Elements::kKernels;
   static constexpr bool kMayOverflow =
       kOrdered && (sizeof(Raw) == sizeof(Term) ||
                    (sizeof(Raw) == 2 && sizeof(Term) == 4 && !std::is_same_v<Elements, Float16>));
@@ -39,11 +33,11 @@ struct Total : TotalJoiner<Operation, Accumulator> {
   template <class Items>
   STRIDA_DEVICE Pack<Term, Items::kSize> terms(Items items) const {
     const auto values = elements.template values<Term>(items);
-    if (!kIsSum || kMends || !squares) return values;
+    if (kMends || !squares) return values;
     return make_pack<Items::kSize>([&](int i) { return values[i] * values[i]; });
   }
 
-  STRIDA_DEVICE static Term add(Term a, Term b) { return Operation::apply(a, b); }
+  STRIDA_DEVICE static Term add(Term a, Term b) { return a + b; }
   STRIDA_DEVICE static Term neutral() { return Joiner::identity(); }
 
   STRIDA_DEVICE bool write(std::byte* out, Term total) const {
@@ -51,7 +45,7 @@ struct Total : TotalJoiner<Operation, Accumulator> {
   }
 
   STRIDA_DEVICE Term sum_of(Packed<Raw> pack) const {
-    if (!kIsSum || squares) return add_items(*this, terms(pack));
+    if (squares) return add_items(*this, terms(pack));
     // Narrow elements add up in 32 bits.
     using Integer = decltype(elements.integer(0));
     std::make_unsigned_t<Integer> sum = 0;
@@ -61,18 +55,16 @@ struct Total : TotalJoiner<Operation, Accumulator> {
   }
 };
 
-// Without the problem of a sum or mean, an addition is of squares.
-template <class Operation>
+// Without the problem of a sum or mean, it adds squares.
 AnyReducer reducer_of(FoldTypes types, const ReduceProblem* sum) {
-  const uint64_t padding = is_float(types.input) ? round_to_bits(Operation::kIdentity, types.input)
-                                                 : static_cast<uint64_t>(Operation::kIdentity);
+  const uint64_t padding = is_float(types.input) ? sign_bit(types.input) : 0;
   const auto make = [&]<class Elements, class Accumulator>(Elements elements, Accumulator) {
-    using Plain = Total<Operation, Elements, Accumulator>;
+    using Plain = Total<Elements, Accumulator>;
     const int64_t mean_of = sum != nullptr && sum->is_mean() ? sum->count : 0;
     const auto pad = static_cast<typename Elements::Raw>(padding);
     if constexpr (Plain::kMayOverflow) {
       if (sum != nullptr && sum->may_need_second_try()) {
-        return AnyReducer::of(Total<Operation, Elements, Accumulator, true>{
+        return AnyReducer::of(Total<Elements, Accumulator, true>{
             {types.result, mean_of, std::numeric_limits<Accumulator>::max(),
              doubt_mark(types.result)},
             elements,
@@ -83,18 +75,10 @@ AnyReducer reducer_of(FoldTypes types, const ReduceProblem* sum) {
     }
     return AnyReducer::of(Plain{{types.result, mean_of}, elements, sum == nullptr, pad, {}});
   };
-  if constexpr (std::is_same_v<Operation, Addition>) {
-    if (types.accumulator == DType::kFloat32) {
-      if (size_of(types.result) == 1 && size_of(types.input) > 1) {
-        return size_of(types.input) == 2 ? make(Numbers<uint16_t>{types.input}, float{})
-                                         : make(Numbers<uint32_t>{types.input}, float{});
-      }
-      return with_single_float(types.input, [&](auto floats) { return make(floats, float{}); });
-    }
-    if (types.accumulator == DType::kFloat64) {
-      return with_numbers(types.input, [&](auto numbers) { return make(numbers, double{}); });
-    }
-  }
+  if (types.accumulator == DType::kFloat32)
+    return with_single_float(types.input, [&](auto floats) { return make(floats, float{}); });
+  if (types.accumulator == DType::kFloat64)
+    return with_numbers(types.input, [&](auto numbers) { return make(numbers, double{}); });
   return with_numbers(types.input, [&](auto numbers) { return make(numbers, uint64_t{}); });
 }
 
@@ -118,14 +102,10 @@ struct FillResults {
 }  // namespace
 
 AnyReducer sum_reducer(FoldTypes types, const ReduceProblem& problem) {
-  return reducer_of<Addition>(types, &problem);
+  return reducer_of(types, &problem);
 }
 
-AnyReducer sum_of_squares_reducer(FoldTypes types) { return reducer_of<Addition>(types, nullptr); }
-
-AnyReducer integer_product_reducer(FoldTypes types) {
-  return reducer_of<IntegerProduct>(types, nullptr);
-}
+AnyReducer sum_of_squares_reducer(FoldTypes types) { return reducer_of(types, nullptr); }
 
 void fill_results(const Queue& queue, std::byte* out, const Axes<2>& kept, DType type,
                   uint64_t bits) {

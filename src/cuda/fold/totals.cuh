@@ -1,5 +1,4 @@
-// How totals of sums and products are joined and written. The accumulator is float, double or
-// uint64_t.
+// How sums are joined and written. The accumulator is float, double or uint64_t.
 #pragma once
 
 #include "cuda/fold/elements.cuh"
@@ -7,21 +6,7 @@
 
 namespace strida::cuda {
 
-struct Addition {
-  static constexpr double kIdentity = -0.0;
-  template <class T>
-  STRIDA_DEVICE static T apply(T a, T b) {
-    return a + b;
-  }
-};
-
-// Products of floats carry a state instead: see products.cu.
-struct IntegerProduct {
-  static constexpr double kIdentity = 1;
-  STRIDA_DEVICE static uint64_t apply(uint64_t a, uint64_t b) { return a * b; }
-};
-
-template <class Operation, class Accumulator>
+template <class Accumulator>
 struct TotalJoiner {
   using State = Accumulator;
 
@@ -31,8 +16,8 @@ struct TotalJoiner {
   Accumulator most = std::numeric_limits<Accumulator>::infinity();
   uint64_t beyond = canonical_nan_bits(result);
 
-  STRIDA_DEVICE static State identity() { return static_cast<State>(Operation::kIdentity); }
-  STRIDA_DEVICE static State combine(State a, State b) { return Operation::apply(a, b); }
+  STRIDA_DEVICE static State identity() { return static_cast<State>(-0.0); }
+  STRIDA_DEVICE static State combine(State a, State b) { return a + b; }
 
   template <bool kMayHave8Bits = true>
   STRIDA_DEVICE bool write(std::byte* out, State total) const {

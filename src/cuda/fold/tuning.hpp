@@ -65,8 +65,9 @@ inline constexpr int kFoldShortRowOfTwoPasses = 32;
 // Reasoned: 32 KiB in flight for each block.
 inline constexpr int kFoldShortRowsPacks = 8;
 
-// The states that a lane joins in a later launch. Reasoned: two such launches join 2^33 elements.
-inline constexpr int kFoldJoinStates = 16;
+// A later launch joins 2^this states in a block. Reasoned: those of 32 bytes fill 32 KiB of shared
+// memory, and two such launches join 2^34 elements.
+inline constexpr int kFoldLogFanIn = 10;
 
 // A second try splits results until each SM has this many warps, into chunks of at least this many
 // leaves. Reasoned: its registers leave room for about half as many, and a result that took one
@@ -81,23 +82,11 @@ inline constexpr int kSecondTryLeastLeaves = 32;
 inline constexpr int kStagedLogTurns = 4;
 // Reasoned: a block loads nothing while it folds, so it has twice the usual packs in flight.
 inline constexpr int kStagedPacksInFlight = 8;
-// Reasoned: rare types take four, which halves their code.
-inline constexpr int kStagedPacksOfRareTypes = 4;
+// Reasoned: a pack of several loads takes more registers and code, so four are in flight.
+inline constexpr int kStagedSplitPacksInFlight = 4;
 // A result that is split has chunks of at least 2^this elements. Reasoned: their states are then a
 // thirtieth of a float32 input.
 inline constexpr int kStagedLeastLogChunk = 8;
-// A later launch joins 2^this states in a block. Reasoned: they fill 32 KiB of shared memory, and
-// two such launches join 2^34 elements.
-inline constexpr int kStagedLogFanIn = 10;
-
-// ---- Groups -------------------------------------------------------------------------------------
-
-// The members that a thread loads at once: in a sum of float32, and otherwise. Reasoned: an SM then
-// has 48 KB of float32 or of float64 in flight, and more would spill.
-inline constexpr int kGroupFloatsInFlight = 16;
-inline constexpr int kGroupMembersInFlight = 8;
-// Reasoned: one block sorts so many labels in one launch, where the radix sort needs several.
-inline constexpr int kGroupFewLabels = 2048;
 
 // ---- Folds over lists ---------------------------------------------------------------------------
 
@@ -106,6 +95,8 @@ inline constexpr int kGroupFewLabels = 2048;
 inline constexpr int kFoldListTurns = 8;
 // It takes fewer until each SM gets this many warps' work. Reasoned: as kFoldAlongTilesPerSm.
 inline constexpr int kFoldListTilesPerSm = 128;
+// The totals that a lane joins in a later launch. Reasoned: two such launches join 2^28 elements.
+inline constexpr int kFoldListJoinedTotals = 16;
 
 // The accesses that a lane has in flight. On an H200, a float32 unscale reached 97% of the limit.
 inline constexpr int kFiniteSlots = 8;

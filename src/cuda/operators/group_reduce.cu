@@ -1,4 +1,4 @@
-// group_reduce: sort the labels, then fold each group's members.
+// group_reduce.
 #include "cuda/fold/groups/groups.cuh"
 #include "cuda/operators/operators.hpp"
 
@@ -6,16 +6,9 @@ namespace strida::cuda {
 
 void group_reduce(const GroupReduceProblem& problem, Job& job) {
   if (problem.count == 0 && (problem.size == 0 || problem.operands.kept.count() == 0)) return;
-  GroupRuns runs;
-  PassBuffers buffers;
-  const auto slice = [&](Arena& arena) {
-    runs = GroupRuns(arena, problem.labels, segment_length(problem.size),
-                     problem.operands.kept.count() > 0);
-    buffers.slice(arena, group_buffer_sizes(problem));
-  };
-  if (!job.reserve(slice)) return;
-  runs.find(job.queue, member_step(problem), fault_record(job.given_fault_record()));
-  fold_groups(job.queue, problem, runs, buffers);
+  GroupFold fold(problem, job.queue);
+  if (job.reserve([&](Arena& arena) { fold.slice(arena); }))
+    fold.run(fault_record(job.given_fault_record()));
 }
 
 }  // namespace strida::cuda

@@ -1,5 +1,7 @@
-// The reductions. One that takes every element as it is picks a reducer, and runs it on the fold
-// engine. The others are staged.
+// The reductions. A usual one that takes every element as it is picks a reducer, and runs it on the
+// fold engine. The others are staged.
+#include <optional>
+
 #include "cuda/fold/fold.hpp"
 #include "cuda/fold/staged/staged.hpp"
 #include "cuda/operators/operators.hpp"
@@ -8,34 +10,33 @@
 namespace strida::cuda {
 namespace {
 
-bool is_staged(const ReduceProblem& problem) {
-  return problem.operands.leaves_some_out() || problem.operands.has_second ||
-         problem.fold == Fold::kCount || is_spread(problem.fold);
-}
-
-// For a problem that is not staged.
-AnyReducer reducer_of(const ReduceProblem& problem) {
+// Empty if the problem is staged. That serves products, whose arithmetic outweighs the staging, and
+// rare pairs of types.
+std::optional<AnyReducer> reducer_of(const ReduceProblem& problem) {
+  if (problem.operands.leaves_some_out() || problem.operands.has_second) return {};
   const FoldTypes types{problem.input, problem.accumulator, problem.result.dtype};
+  const bool is_single = types.accumulator == DType::kFloat32;
   switch (problem.fold) {
     case Fold::kSum:
-      return sum_reducer(types, problem);
     case Fold::kSumSquares:
-      return sum_of_squares_reducer(types);
-    case Fold::kProduct:
-      return is_float(types.accumulator) ? float_product_reducer(types)
-                                         : integer_product_reducer(types);
+      if (is_single && size_of(types.result) == 1 && size_of(types.input) > 1) break;
+      return problem.fold == Fold::kSum ? sum_reducer(types, problem)
+                                        : sum_of_squares_reducer(types);
     case Fold::kMin:
     case Fold::kMax:
     case Fold::kAbsMax:
       return extreme_reducer(problem.input, problem.fold);
     case Fold::kLogSumExp:
+      // Its padding must be -inf, in a type that the accumulator does not widen to float64.
+      if (is_single ? size_of(types.input) == 1 : types.input != DType::kFloat64) break;
       return logsumexp_reducer(types);
+    case Fold::kProduct:
     case Fold::kCount:
     case Fold::kMoments:
     case Fold::kComoments:
       break;
   }
-  __builtin_unreachable();
+  return {};
 }
 
 template <class Run>
@@ -71,16 +72,16 @@ void reduce(const ReduceProblem& problem, Job& job) {
       if (!first_try(buffers)) try_again(queue, problem, buffers.first);
     });
   };
-  if (is_staged(problem)) {
+  const std::optional<AnyReducer> reducer = reducer_of(problem);
+  if (!reducer) {
     return fold(staged_buffer_sizes(problem, queue.limits), [&](PassBuffers buffers) {
       run_staged(queue, problem, buffers);
       return false;
     });
   }
-  const AnyReducer reducer = reducer_of(problem);
   const Slices slices{problem.x, problem.outs[0], problem.kept, without_positions(problem.reduced)};
-  fold(reducer.buffer_sizes(slices, queue.limits),
-       [&](PassBuffers buffers) { return reducer.run(queue, slices, buffers); });
+  fold(reducer->buffer_sizes(slices, queue.limits),
+       [&](PassBuffers buffers) { return reducer->run(queue, slices, buffers); });
 }
 
 void find_position(const PositionProblem& problem, Job& job) {

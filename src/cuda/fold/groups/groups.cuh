@@ -1,32 +1,52 @@
-// The engine of group_reduce. One thread folds a run of runs.cuh for one result, with the segments
-// of ops/folds/group_reduce.hpp. Its block joins neighbouring segments, and later launches the
-// rest.
+// The engine of group_reduce, with the segments of ops/folds/group_reduce.hpp. It takes the axis in
+// "stretches", which share their scratch memory and each leave one state for each result. A stretch
+// is folded in tables if the groups and the columns are few, and otherwise after a sort.
 #pragma once
 
-#include "cuda/fold/fold.hpp"
+#include <optional>
+
+#include "cuda/fold/groups/members.cuh"
 #include "cuda/fold/groups/runs.cuh"
-#include "ops/folds/group_reduce.hpp"
 
 namespace strida::cuda {
 
-inline int64_t segments_of(const GroupReduceProblem& problem) {
-  return std::max<int64_t>(ceil_div(problem.count, segment_length(problem.size)), 1);
-}
+class GroupFold {
+ public:
+  GroupFold(const GroupReduceProblem& problem, const Queue& queue);
 
-// The usual sum of float32 finds its members by their offsets in x, and all else by position.
-inline bool is_usual_sum(const GroupReduceProblem& problem) {
-  return problem.input == DType::kFloat32 && problem.fold == Fold::kSum && !problem.compensates &&
-         !problem.operands.has_twin && !problem.operands.has_where;
-}
+  void slice(Arena& arena);
+  // Writes nothing after a bad label.
+  void run(FaultRecord* record) const;
 
-inline int64_t member_step(const GroupReduceProblem& problem) {
-  return is_usual_sum(problem) ? problem.step()[Operands::kX] : 1;
-}
+ private:
+  struct Tables {
+    int log_lanes;
+    int log_per_block;
+  };
 
-PassBuffers::Sizes group_buffer_sizes(const GroupReduceProblem& problem);
+  std::optional<Tables> plan_tables(int bytes_per_group) const;
+  GroupReduceProblem stretch(int64_t number) const;
+  RunJoin segments_of(const GroupReduceProblem& part) const;
+  const GroupRuns& runs_of(int64_t number) const { return runs_[number + 1 < stretches_ ? 0 : 1]; }
 
-// Writes nothing after a bad label.
-void fold_groups(const Queue& queue, const GroupReduceProblem& problem, const GroupRuns& runs,
-                 PassBuffers buffers);
+  template <class Fold>
+  void run_as(FaultRecord* record) const;
+  template <class Fold>
+  void fold_sorted(int64_t number, RunJoin segments, FaultRecord* record) const;
+
+  const GroupReduceProblem& problem_;
+  const Queue& queue_;
+  int64_t results_;
+  int64_t state_size_;
+  std::optional<Tables> tables_;
+  int64_t stretch_length_;
+  int64_t stretches_;
+
+  GroupFindings findings_{};
+  size_t cleared_bytes_ = 0;
+  GroupRuns runs_[2];  // of a full stretch, and of the last
+  PassBuffers chunks_;
+  PassBuffers totals_;  // of the stretches
+};
 
 }  // namespace strida::cuda

@@ -1,6 +1,7 @@
 #include "cuda/fold/groups/runs.cuh"
 
 #include "core/scalar.hpp"
+#include "cuda/fold/groups/tuning.hpp"
 #include "cuda/fold/tuning.hpp"
 #include "cuda/runtime/divisor.cuh"
 #include "cuda/runtime/fault.cuh"
@@ -46,6 +47,7 @@ struct FindRuns {
   int64_t* firsts;
   int32_t* has_failed;
   FaultRecord* record;
+  int64_t first_position;
 
   // The first pair that is not below this one.
   STRIDA_DEVICE int64_t first_from(uint64_t key, int64_t position) const {
@@ -61,12 +63,13 @@ struct FindRuns {
   }
 
   STRIDA_DEVICE void check_labels() const {
+    if (first_position != 0 && *has_failed != 0) return;
     const bool is_bad = labels.count > 0 && pairs.key(labels.count - 1) == bad_key(labels);
     *has_failed = is_bad ? 1 : 0;
     if (!is_bad) return;
     const int64_t position = pairs.place(first_from(bad_key(labels), 0));
     const int64_t entry = load_integer(labels.at(position), labels.type);
-    record_fault(record, labels.bad(position, entry));
+    record_fault(record, labels.bad(first_position + position, entry));
   }
 
   STRIDA_DEVICE void operator()() const {
@@ -101,11 +104,12 @@ GroupRuns::GroupRuns(Arena& arena, const Labels& labels, int64_t segment_length,
   has_failed = arena.take<int32_t>(1);
 }
 
-void GroupRuns::find(const Queue& queue, int64_t member_step, FaultRecord* record) const {
+void GroupRuns::find(const Queue& queue, int64_t member_step, FaultRecord* record,
+                     int64_t first_position) const {
   launch(queue, PairLabels{labels, pairs}, ceil_div(labels.count, kFoldThreads));
   launch(queue,
          FindRuns{labels, pairs.sorted(queue, 1), member_step, count, Divisor<uint64_t>(segments()),
-                  segment_length, members, firsts, has_failed, record},
+                  segment_length, members, firsts, has_failed, record, first_position},
          ceil_div(std::max(labels.count, count + 1), kFoldThreads));
 }
 

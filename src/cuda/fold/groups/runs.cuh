@@ -13,8 +13,10 @@ struct GroupRuns {
   // Without results, the labels are only checked.
   GroupRuns(Arena& arena, const Labels& labels, int64_t segment_length, bool has_results);
 
-  // Fills in the arrays, or else records the first bad label.
-  void find(const Queue& queue, int64_t member_step, FaultRecord* record) const;
+  // Fills in the arrays, or else records the first bad label. The labels may be a later part of a
+  // vector, from `first_position` on, and then an earlier failure stands.
+  void find(const Queue& queue, int64_t member_step, FaultRecord* record,
+            int64_t first_position = 0) const;
 
   int64_t segments() const { return std::max<int64_t>(ceil_div(labels.count, segment_length), 1); }
 

@@ -8,7 +8,26 @@
 namespace strida::cuda {
 namespace {
 
-using SumJoiner = TotalJoiner<Addition, double>;
+using SumJoiner = TotalJoiner<double>;
+
+// The most totals that join_totals takes.
+int join_fan_in() { return capacity(tuning::kFoldListJoinedTotals * kWarpSize, 4); }
+
+template <int kCount>
+STRIDA_DEVICE double join_in_lane(const double* totals, int first, int count) {
+  if constexpr (kCount == 1) {
+    return first < count ? totals[first] : SumJoiner::identity();
+  } else {
+    const double left = join_in_lane<kCount / 2>(totals, first, count);
+    return left + join_in_lane<kCount / 2>(totals, first + kCount / 2, count);
+  }
+}
+
+// The whole warp calls this, and the first lane gets the sum.
+STRIDA_DEVICE double join_totals(const double* totals, int count) {
+  constexpr int kOwn = tuning::kFoldListJoinedTotals;
+  return join_lanes(SumJoiner{}, join_in_lane<kOwn>(totals, lane_id() * kOwn, count), kLogWarpSize);
+}
 
 // For LeafInRegisters alone.
 template <class Floats>
@@ -117,7 +136,7 @@ struct JoinTotals {
   STRIDA_DEVICE void run(const Entry& entry, int64_t tile) const {
     const int64_t first = tile * fan_in;
     const auto count = static_cast<int>(smaller(entry.count - first, fan_in));
-    const double total = join_states(SumJoiner{}, entry.from + first, count, kLogWarpSize);
+    const double total = join_totals(entry.from + first, count);
     if (lane_id() == 0) entry.to[tile] = total;
   }
 };
@@ -133,7 +152,7 @@ struct WriteRoot {
   DType result;
 
   STRIDA_DEVICE void operator()() const {
-    const double total = join_states(SumJoiner{}, totals, count, kLogWarpSize);
+    const double total = join_totals(totals, count);
     if (lane_id() != 0) return;
     const double applied = is_second_round ? *factor : 1.0;
     if (is_second_round && applied == 1) return;

@@ -3,9 +3,8 @@
 
 namespace strida::cuda::staged {
 
-template void fold_tiles<Mixed<float>, float>(const Queue&, const Plan&);
-template void fold_tiles<Tallied<Tally::kMoments>, float>(const Queue&, const Plan&);
-template void join_chunks<Mixed<float>>(const Queue&, const Recipe&, int64_t, int64_t, PassBuffers,
-                                        const int32_t*);
+template void run_plan<Mixed<float>, float>(const Queue&, const Recipe&, Plan, PassBuffers);
+template void run_plan<Tallied<Tally::kMoments>, float>(const Queue&, const Recipe&, Plan,
+                                                        PassBuffers);
 
 }  // namespace strida::cuda::staged

@@ -3,8 +3,6 @@
 
 namespace strida::cuda::staged {
 
-template void fold_tiles<Mixed<double>, double>(const Queue&, const Plan&);
-template void join_chunks<Mixed<double>>(const Queue&, const Recipe&, int64_t, int64_t, PassBuffers,
-                                         const int32_t*);
+template void run_plan<Mixed<double>, double>(const Queue&, const Recipe&, Plan, PassBuffers);
 
 }  // namespace strida::cuda::staged

@@ -1,4 +1,4 @@
-// The folds of the family Mixed over a staged leaf. Each leaves the leaf's state, and the whole
+// The folds of the joiner Mixed over a staged leaf. Each leaves the leaf's state, and the whole
 // block runs it.
 #pragma once
 
@@ -44,11 +44,11 @@ class LeafFolds {
   static constexpr int kItems = Share<Real>::kItems;
 
  public:
-  STRIDA_DEVICE LeafFolds(const Share<Real>& share, const Plan& plan)
-      : share_(share), plan_(plan) {}
+  STRIDA_DEVICE LeafFolds(const Share<Real>& share, const Plan& plan, const Recipe& recipe)
+      : share_(share), plan_(plan), recipe_(recipe) {}
 
   STRIDA_DEVICE void leave_states() const {
-    switch (plan_.recipe.method) {
+    switch (recipe_.method) {
       case Method::kSum:
         return sum();
       case Method::kWeightedSum:
@@ -103,17 +103,17 @@ class LeafFolds {
   }
 
   STRIDA_DEVICE void integer_total() const {
-    const Wrapping operation{plan_.recipe.method == Method::kIntegerProduct};
+    const Wrapping operation{recipe_.method == Method::kIntegerProduct};
     const auto totals = share_.fold(operation, [&](Cell cell, bool is_present, int) {
       if (!is_present) return operation.neutral();
-      return plan_.recipe.squares ? cell * cell : cell;
+      return recipe_.squares ? cell * cell : cell;
     });
     leave_counted([&](int i, int count) { return Counted{totals[i], count, 0}; });
   }
 
   // It may be any key if nothing is present.
   STRIDA_DEVICE Cells best_keys() const {
-    const ExtremeKey& key = plan_.recipe.key;
+    const ExtremeKey& key = recipe_.key;
     if constexpr (sizeof(Real) == 8) {
       return share_.fold(LargestKey<Cell>{}, [&](Cell cell, bool is_present, int) {
         return is_present ? key.encode(cell) : 0;
@@ -133,7 +133,7 @@ class LeafFolds {
   STRIDA_DEVICE void extreme() const {
     Cells best = best_keys();
     Pack<int64_t, kItems> positions{};
-    if (plan_.recipe.method == Method::kPosition) {
+    if (recipe_.method == Method::kPosition) {
       best = make_pack<kItems>([&](int i) { return lowest_tie(best[i]); });
       positions = first_positions(best);
     }
@@ -158,7 +158,7 @@ class LeafFolds {
       return make_pack<kItems>([&](int i) -> Cell {
         const uint32_t distance = int{kLeafLength} - share_.index_of(share_.slot_of(turn), i);
         const uint32_t if_present = (flags >> i & 1) != 0 ? distance : 0;
-        return plan_.recipe.key.encode(cells[i]) >= least[i] ? if_present : 0;
+        return recipe_.key.encode(cells[i]) >= least[i] ? if_present : 0;
       });
     });
     const Positions& positions = plan_.positions;
@@ -187,6 +187,7 @@ class LeafFolds {
 
   const Share<Real>& share_;
   const Plan& plan_;
+  const Recipe& recipe_;
 };
 
 }  // namespace strida::cuda::staged

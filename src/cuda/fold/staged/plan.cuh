@@ -32,13 +32,21 @@ struct Input {
     return {runs(element)[0] + step * element_stride, static_cast<int64_t>(run.value()) - step};
   }
 
+  STRIDA_DEVICE bool surrounds(const std::byte* pack) const {
+    return pack - data >= first_pack && pack - data <= last_pack;
+  }
+
   const std::byte* data;
   DType type;
   bool is_mask;
   bool drops;       // a NaN, or in a mask a zero, makes the element absent
   bool is_integer;  // its cells are uint64_t
   bool is_linear;   // no leaf crosses the end of a run
+  bool has_packs;   // its items are contiguous, and it holds an aligned pack
   int area;         // where its cells start in shared memory
+  // Aligned loads can read the packs at these offsets or between them, and stay within the tensor.
+  int64_t first_pack;
+  int64_t last_pack;
   int64_t item_stride;
   int64_t element_stride;
   Divisor<uint64_t> run;  // so many elements are evenly spaced
@@ -63,6 +71,7 @@ struct Tiling {
   }
 
   bool is_along;
+  int items;  // of a slot
   int log_turns;
   int log_packs;
   int log_team;
@@ -94,7 +103,6 @@ struct Positions {
 };
 
 struct Plan {
-  Recipe recipe;
   Tiling tiling;
   Positions positions;
   int second_area;
@@ -102,8 +110,8 @@ struct Plan {
   Input inputs[Operands::kInputs];  // x comes last
 };
 
-// Real is float or double: the type in which elements are staged.
-template <class Family, class Real>
-void fold_tiles(const Queue& queue, const Plan& plan);
+// Queues the fold and the joins. Real is float or double: the type in which elements are staged.
+template <class Joiner, class Real>
+void run_plan(const Queue& queue, const Recipe& recipe, Plan plan, PassBuffers buffers);
 
 }  // namespace strida::cuda::staged

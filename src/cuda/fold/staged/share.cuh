@@ -30,15 +30,6 @@ struct AddingEach {
   STRIDA_DEVICE static Terms add(Terms a, Terms b) { return add_each(Adding<T>{}, a, b); }
 };
 
-// Bit i is test(i).
-template <int kCount, class Test>
-STRIDA_DEVICE uint32_t flags_where(Test test) {
-  uint32_t flags = 0;
-  STRIDA_UNROLL
-  for (int i = 0; i < kCount; ++i) flags |= test(i) ? 1U << i : 0;
-  return flags;
-}
-
 template <class Real>
 struct Share {
   using Cell = Bits<sizeof(Real)>;

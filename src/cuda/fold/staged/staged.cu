@@ -35,7 +35,7 @@ Axes<1> merged(const Axes<N>& axes, int tensor) {
   return own;
 }
 
-// Fills in a tiling's bits and chunks, from its `log_turns`. They depend on the number of results,
+// Fills in a tiling's bits and runs, from its `log_turns`. They depend on the number of results,
 // but not on how their axes are merged.
 void shape_tile(Tiling& tiling, int log_span, int log_items) {
   const int log_slot = tiling.is_along ? log_items : 0;
@@ -50,7 +50,6 @@ void shape_tile(Tiling& tiling, int log_span, int log_items) {
       std::max({spare - log_side_by_side, tuning::kStagedLeastLogChunk - log_span, 0});
   RunJoin& leaves = tiling.leaves;
   leaves.log_run = std::min({capacity(wanted, 1), spare, ceil_log2(leaves.states)});
-  leaves.sink.chunks = ceil_div(leaves.states, 1 << leaves.log_run);
   tiling.log_packs = tiling.is_along ? 0 : spare - leaves.log_run;
   tiling.log_results = spare - leaves.log_run + (tiling.is_along ? 0 : log_items);
 }
@@ -59,12 +58,12 @@ void shape_tile(Tiling& tiling, int log_span, int log_items) {
 void shrink_tile(Tiling& tiling, int log_span, int log_items, const Limits& limits) {
   const int64_t enough = capacity(tuning::kFoldAcrossTilesPerSm * limits.sm_count, 0);
   while (tiling.log_turns > kLogLeastTurns &&
-         ceil_div(tiling.results, 1 << tiling.log_results) * tiling.leaves.sink.chunks < enough) {
+         ceil_div(tiling.results, 1 << tiling.log_results) * tiling.leaves.chunks() < enough) {
     Tiling next = tiling;
     --next.log_turns;
     shape_tile(next, log_span, log_items);
     if (next.log_team > kFoldLogThreads - tuning::kFoldAcrossLeastLogPacks) return;
-    if (tiling.leaves.sink.chunks == 1 && next.leaves.sink.chunks > 1) return;
+    if (tiling.leaves.chunks() == 1 && next.leaves.chunks() > 1) return;
     tiling = next;
   }
 }
@@ -73,8 +72,8 @@ template <class Problem>
 Tiling tiling_of(const Problem& problem, const Limits& limits) {
   const auto& line = problem.reduced.inner();
   const Axis<2>& row = problem.kept.inner();
-  const int items = kPackBytes / size_of(cell_type(problem));
   Tiling tiling{};
+  const int items = tiling.items = kPackBytes / size_of(cell_type(problem));
   tiling.results = problem.kept.count();
   tiling.line_length = line.extent;
   tiling.leaves_per_line = Divisor<uint64_t>(leaves_in_line(line.extent));
@@ -99,7 +98,7 @@ Tiling tiling_of(const Problem& problem, const Limits& limits) {
   const int64_t columns =
       ceil_div(tiling.results / row.extent * padded_row, 1 << tiling.log_results);
   tiling.tiles_per_chunk = Divisor<uint64_t>(columns);
-  tiling.tiles = columns * tiling.leaves.sink.chunks;
+  tiling.tiles = columns * tiling.leaves.chunks();
   // The loads fill a whole batch of turns, and the leaves' states need no more room than that.
   static_assert(tuning::kStagedPacksInFlight * kTurnBytes >= sizeof(AnyState) * 4 * kFoldThreads);
   tiling.staged_bytes =
@@ -117,6 +116,20 @@ Input& add_input(Plan& plan, const Operands& operands, int tensor, const std::by
   Axes<1> runs = merged(operands.reduced, tensor);
   const Axis<1> run = runs.remove(runs.rank - 1);
   const Tiling& tiling = plan.tiling;
+  int64_t lowest = 0;
+  int64_t end = size_of(type);
+  const auto reach = [&](const auto& axes) {
+    for (int axis = 0; axis < axes.rank; ++axis) {
+      const int64_t stride = axes[axis].stride[tensor];
+      (stride < 0 ? lowest : end) += stride * (axes[axis].extent - 1);
+    }
+  };
+  reach(operands.kept);
+  reach(operands.reduced);
+  const int64_t pack = tiling.items * size_of(type);
+  const int64_t first_pack = lowest + bytes_to_boundary(data + lowest, pack);
+  const int64_t item_stride =
+      tiling.is_along ? run.stride[0] : operands.kept.inner().stride[tensor];
   return plan.inputs[plan.input_count++] = {
              .data = data,
              .type = type,
@@ -124,15 +137,17 @@ Input& add_input(Plan& plan, const Operands& operands, int tensor, const std::by
              .drops = tensor == kWhere || (!is_weights && operands.skipna),
              .is_integer = false,
              .is_linear = run.extent >= tiling.line_length,
+             .has_packs = item_stride == size_of(type) && first_pack + pack <= end,
              .area = tensor == kSecond ? plan.second_area : 0,
-             .item_stride = tiling.is_along ? run.stride[0] : operands.kept.inner().stride[tensor],
+             .first_pack = first_pack,
+             .last_pack = first_pack + ((end - first_pack) / pack - 1) * pack,
+             .item_stride = item_stride,
              .element_stride = run.stride[0],
              .run = Divisor<uint64_t>(run.extent),
              .runs = Indexer<1>(runs),
              .results = Indexer<1>(merged(operands.kept, tensor))};
 }
 
-// All but the recipe.
 template <class Problem>
 Plan plan_of(const Problem& problem, const Limits& limits, bool keeps_integers,
              bool is_weighted = false) {
@@ -172,54 +187,29 @@ Method method_of(const ReduceProblem& problem) {
   __builtin_unreachable();
 }
 
-template <class Family, class Real>
-void run(const Queue& queue, Plan& plan, PassBuffers buffers) {
-  ChunkSink& sink = plan.tiling.leaves.sink;
-  sink.buffer = buffers.first;
-  fold_tiles<Family, Real>(queue, plan);
-  join_chunks<Family>(queue, plan.recipe, plan.tiling.results, sink.chunks, buffers, nullptr);
-}
-
 auto runner_of_mixed(DType cell) {
-  return cell == DType::kFloat64 ? run<Mixed<double>, double> : run<Mixed<float>, float>;
+  return cell == DType::kFloat64 ? run_plan<Mixed<double>, double> : run_plan<Mixed<float>, float>;
 }
 
 auto runner_of(const ReduceProblem& problem) {
   const DType cell = cell_type(problem);
   return with_tally(problem.tally(), [&]<Tally kTally>() {
     if constexpr (kTally == Tally::kMoments) {
-      if (cell == DType::kFloat32) return run<Tallied<kTally>, float>;
+      if (cell == DType::kFloat32) return run_plan<Tallied<kTally>, float>;
     }
-    if constexpr (TallyOf<kTally, double>::kAnchors > 0) return run<Tallied<kTally>, double>;
+    if constexpr (TallyOf<kTally, double>::kAnchors > 0) return run_plan<Tallied<kTally>, double>;
     return runner_of_mixed(cell);
   });
 }
 
 template <class Problem>
 PassBuffers::Sizes sizes_for(const Problem& problem, const Limits& limits, Fold fold) {
-  return buffer_sizes(problem.kept.count(), tiling_of(problem, limits).leaves.sink.chunks, fold);
+  return PassBuffers::Sizes::of(
+      problem.kept.count(), tiling_of(problem, limits).leaves.chunks(),
+      fold == Fold::kComoments ? sizeof(Comoments<double>::State) : sizeof(AnyState));
 }
 
 }  // namespace
-
-ExtremeKey key_of_cells(Fold fold, DType input, DType real) {
-  if (is_float(input)) return extreme_key(fold, real);
-  return extreme_key(fold, is_signed_integer(input) ? DType::kInt64 : DType::kUInt64);
-}
-
-PassBuffers::Sizes buffer_sizes(int64_t results, int64_t chunks, Fold fold) {
-  const size_t state =
-      fold == Fold::kComoments ? sizeof(Comoments<double>::State) : sizeof(AnyState);
-  PassBuffers::Sizes sizes;
-  for (int64_t& size : sizes.bytes) {
-    if (chunks == 1) break;
-    // The arena refuses a size that is too large.
-    if (__builtin_mul_overflow(results * chunks, state, &size)) size = INT64_MAX;
-    chunks = ceil_div(chunks, 1 << log_fan_in());
-  }
-  return sizes;
-}
-
 }  // namespace staged
 
 PassBuffers::Sizes staged_buffer_sizes(const ReduceProblem& problem, const Limits& limits) {
@@ -231,26 +221,27 @@ PassBuffers::Sizes staged_buffer_sizes(const PositionProblem& problem, const Lim
 
 void run_staged(const Queue& queue, const ReduceProblem& problem, PassBuffers buffers) {
   const bool keeps_integers = !is_float(problem.input) && !is_float(problem.accumulator);
-  staged::Plan plan = staged::plan_of(problem, queue.limits, keeps_integers, problem.is_weighted());
-  plan.recipe = {
+  const staged::Plan plan =
+      staged::plan_of(problem, queue.limits, keeps_integers, problem.is_weighted());
+  const staged::Recipe recipe{
       .method = staged::method_of(problem),
       .squares = problem.fold == Fold::kSumSquares,
       .elements = problem.count,
-      .key = staged::key_of_cells(problem.fold, problem.input, staged::cell_type(problem)),
+      .key = key_of_cells(problem.fold, problem.input, staged::cell_type(problem)),
       .empty = problem.empty,
       .outputs = Outputs(problem)};
-  staged::runner_of(problem)(queue, plan, buffers);
+  staged::runner_of(problem)(queue, recipe, plan, buffers);
 }
 
 void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers buffers) {
   const DType cell = staged::cell_type(problem);
   staged::Plan plan = staged::plan_of(problem, queue.limits, !is_float(problem.input));
   const ExtremeKey key =
-      staged::key_of_cells(problem.largest ? Fold::kMax : Fold::kMin, problem.input, cell);
-  plan.recipe.method = staged::Method::kPosition;
-  plan.recipe.key = key;
-  plan.recipe.empty = UINT64_MAX;
-  plan.recipe.outputs = Outputs(problem.operands, problem.out, DType::kInt64);
+      key_of_cells(problem.largest ? Fold::kMax : Fold::kMin, problem.input, cell);
+  const staged::Recipe recipe{.method = staged::Method::kPosition,
+                              .key = key,
+                              .empty = UINT64_MAX,
+                              .outputs = Outputs(problem.operands, problem.out, DType::kInt64)};
   const auto key_of = [&](double value) -> uint64_t {
     if (!problem.largest) value = -value;
     if (cell == DType::kFloat64) return key.encode(bit_cast<uint64_t>(value));
@@ -258,7 +249,7 @@ void run_staged(const Queue& queue, const PositionProblem& problem, PassBuffers 
   };
   plan.positions = {Indexer<1>(strides_of<1>(problem.reduced)), problem.reduced.inner().stride[1],
                     is_float(problem.input), key_of(HUGE_VAL) + 1, key_of(0)};
-  staged::runner_of_mixed(cell)(queue, plan, buffers);
+  staged::runner_of_mixed(cell)(queue, recipe, plan, buffers);
 }
 
 }  // namespace strida::cuda

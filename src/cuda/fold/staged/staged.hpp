@@ -1,5 +1,5 @@
-// The staged folds, as operators see them. They serve every reduction that leaves elements out, has
-// weights or counts, and the spreads. plan.cuh and share.cuh describe the design.
+// The staged folds, as operators see them. They serve every reduction that has no reducer of
+// fold.hpp. plan.cuh and share.cuh describe the design.
 #pragma once
 
 #include "cuda/fold/fold.hpp"

@@ -28,7 +28,8 @@ STRIDA_DEVICE Pack<Real> anchors_in(const Share<Real>& share, int area) {
 // Leaves the leaf's state. The whole block calls this. Cells are floats only where no anchor can be
 // bettered and no square can vanish.
 template <Tally kTally, class Real>
-STRIDA_DEVICE void leave_tallies(const Share<Real>& share, const Plan& plan) {
+STRIDA_DEVICE void leave_tallies(const Share<Real>& share, const Plan& plan,
+                                 const Tolerance& tolerance) {
   using Fold = TallyOf<kTally, double>;
   using Sums = typename Fold::Sums;
   constexpr int kItems = Share<Real>::kItems;
@@ -66,8 +67,7 @@ STRIDA_DEVICE void leave_tallies(const Share<Real>& share, const Plan& plan) {
       STRIDA_EACH(sum, kAdded) sums[i].at[kFirst + sum] = added[i][sum];
       if constexpr (kIsWide) {
         if (round == kMostAnchorRounds) continue;
-        const auto [x, y] = Fold::better_anchors({anchors.x[i], anchors.y[i]}, sums[i],
-                                                 plan.recipe.outputs.tolerance);
+        const auto [x, y] = Fold::better_anchors({anchors.x[i], anchors.y[i]}, sums[i], tolerance);
         has_moved = has_moved || x != anchors.x[i] || y != anchors.y[i];
         anchors.x[i] = x;
         anchors.y[i] = y;
