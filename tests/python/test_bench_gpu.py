@@ -10,12 +10,12 @@ import torch
 
 import strida
 from strida.bench.__main__ import main
+from strida.bench._families.tokens import are_draws
 from strida.bench._gpu import clock
 from strida.bench._gpu.cases import GPU_CASES, LONG_ROWS, ONE_ROW, GpuCase
 from strida.bench._gpu.inputs import make_inputs
 from strida.bench._gpu.jobs import make_job
 from strida.bench._gpu.results import Result, print_results
-from strida.bench._tokens import are_draws
 from support import packed
 
 ONE_OF_EACH_OPERATOR = list({case.op: str(case) for case in GPU_CASES[::-1]}.values())

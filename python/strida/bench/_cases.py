@@ -180,6 +180,12 @@ def named(words: list[str], cases: Iterable[Named]) -> list[Named]:
     return chosen
 
 
+def sized(words: list[str], names: Iterable[str]) -> tuple[list[str], float]:
+    """As `named`, but a word `size=F` gives a factor for the data."""
+    sizes = [float(word.removeprefix("size=")) for word in words if word.startswith("size=")]
+    return named([word for word in words if not word.startswith("size=")], names), [1, *sizes][-1]
+
+
 def choose(words: list[str], cases: list[AnyCase]) -> list[AnyCase]:
     """Each word is a case of the user's own, a family, or a part of the cases' names."""
     chosen: list[AnyCase] = []

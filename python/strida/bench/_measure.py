@@ -3,19 +3,20 @@
 import dataclasses
 
 from strida import _core
-from strida.bench import _lists, _mesh, _narrow_numpy, _reductions, _selection, _tokens
+from strida.bench import _narrow_numpy
 from strida.bench._cases import Case
+from strida.bench._families import lists, mesh, reductions, selection, tokens
 from strida.bench._job import Job
 from strida.bench._limit import limit_timers
 from strida.bench._machine import Machine
 from strida.bench._timing import Timer, estimate, race, timer
 
 _PREPARERS = {
-    "selection": _selection.prepare,
-    "reductions": _reductions.prepare,
-    "mesh": _mesh.prepare,
-    "lists": _lists.prepare,
-    "tokens": _tokens.prepare,
+    "selection": selection.prepare,
+    "reductions": reductions.prepare,
+    "mesh": mesh.prepare,
+    "lists": lists.prepare,
+    "tokens": tokens.prepare,
 }
 # How much more rounding error a peer may have than strida, and still be doing the same job.
 _PEER_SLACK = 8

@@ -11,8 +11,8 @@ import sys
 from typing import Any
 
 from strida._packages import loaded
-from strida.bench import _selection
 from strida.bench._cases import Case
+from strida.bench._families import selection
 from strida.bench._job import Call
 from strida.bench._machine import Machine
 from strida.bench._timing import Timer, host_timer
@@ -60,7 +60,7 @@ def _serve() -> None:
     for line in sys.stdin:
         name, argument = json.loads(line)
         if name == "prepare":
-            job = _selection.prepare(Case.parse(argument), machine)
+            job = selection.prepare(Case.parse(argument), machine)
             calls = {name: call for name, call in job.peers if job.is_right(call(), 1)}
             print(json.dumps(list(calls)), flush=True)
         else:

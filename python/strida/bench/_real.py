@@ -8,13 +8,13 @@ from typing import Any
 import strida
 from strida.bench import _model
 from strida.bench._cases import Case, choose, parse_lines
+from strida.bench._families.token_calls import strida_sample, torch_sample
+from strida.bench._families.tokens import are_draws
 from strida.bench._machine import Machine
 from strida.bench._measure import WrongResultError
 from strida.bench._report import duration, print_table, progress
 from strida.bench._studies import Rows, compare
 from strida.bench._timing import Timer, race, timer
-from strida.bench._token_calls import strida_sample, torch_sample
-from strida.bench._tokens import are_draws
 
 # The number of rows, the type and k.
 _SELECTIONS = [

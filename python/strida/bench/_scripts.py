@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import strida
-from strida.bench._cases import named
+from strida.bench._cases import sized
 from strida.bench._job import Call, agrees
 from strida.bench._machine import Machine
 from strida.bench._measure import WrongResultError
@@ -193,12 +193,11 @@ def scripts(words: list[str], machine: Machine) -> Rows:
     ):
         raise ValueError("this suite runs on the CPU, and needs xarray and cftime")
     xr = importlib.import_module("xarray")
-    sizes = [float(word.removeprefix("size=")) for word in words if word.startswith("size=")]
-    names = named([word for word in words if not word.startswith("size=")], _SCRIPTS)
+    names, size = sized(words, _SCRIPTS)
     libraries = _libraries(machine, ENGINES)
     engines = list(libraries)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for all-NaN slices
-        rows = [_measure(xr, name, machine, [1, *sizes][-1], engines) for name in progress(names)]
+        rows = [_measure(xr, name, machine, size, engines) for name in progress(names)]
 
     def cells(row: dict[str, Any]) -> list[str]:
         return [duration(row["on"]), duration(row["off"]), f"{row['off'] / row['on']:.1f}"]

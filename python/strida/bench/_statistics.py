@@ -15,7 +15,7 @@ import numpy as np
 
 import strida
 from strida import _core
-from strida.bench._cases import named
+from strida.bench._cases import sized
 from strida.bench._job import Call, agrees
 from strida.bench._machine import Array, Machine
 from strida.bench._measure import WrongResultError, library_of
@@ -308,10 +308,7 @@ def _measure(name: str, jobs: _Jobs, libraries: dict[str, Any]) -> dict[str, Any
 def _choose(words: list[str], machine: Machine, kind: type[_Jobs]) -> tuple[list[str], float]:
     if not machine.on_cpu:
         raise ValueError("this suite runs on the CPU")
-    sizes = [float(word.removeprefix("size=")) for word in words if word.startswith("size=")]
-    words = [word for word in words if not word.startswith("size=")]
-    cases = [name.replace("_", " ") for name in vars(kind) if name[0] != "_"]
-    return named(words, cases), sizes[-1] if sizes else 1
+    return sized(words, [name.replace("_", " ") for name in vars(kind) if name[0] != "_"])
 
 
 def beside_peers(

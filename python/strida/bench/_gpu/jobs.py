@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 import strida
-from strida.bench import _requests, _token_calls
+from strida.bench import _requests
+from strida.bench._families import token_calls
 from strida.bench._gpu import peers as in_torch
 from strida.bench._gpu.cases import GpuCase
 from strida.bench._gpu.inputs import Inputs, selected_shape
@@ -151,13 +152,13 @@ def _list(case: GpuCase, inputs: Inputs) -> GpuJob:
 
 
 def _draw(case: GpuCase, x: Tensor, uniform: Tensor) -> GpuJob:
-    temperature = 0.0 if case.greedy else _token_calls.TEMPERATURE
+    temperature = 0.0 if case.greedy else token_calls.TEMPERATURE
     cuts: dict[str, Any]
     cuts = {"temperature": temperature, "top_k": case.k, "top_p": case.top_p, "min_p": case.min_p}
     if case.tensors:
         cuts = {name: torch.full((len(x),), cut, device=x.device) for name, cut in cuts.items()}
     ours: Call = functools.partial(strida.sample, x, uniform=uniform, **cuts)
-    theirs: Call = functools.partial(_token_calls.torch_sample, torch, case, x, uniform)
+    theirs: Call = functools.partial(token_calls.torch_sample, torch, case, x, uniform)
     if case.op == "kept_tokens":
         ours = functools.partial(strida.kept_tokens, x, **cuts)
         theirs = functools.partial(in_torch.kept_tokens, case, x)
@@ -166,10 +167,10 @@ def _draw(case: GpuCase, x: Tensor, uniform: Tensor) -> GpuJob:
 
 def _scores(case: GpuCase, x: Tensor, ids: Tensor) -> GpuJob:
     x = x.detach().requires_grad_(case.backward)
-    heat = _token_calls.TEMPERATURE
+    heat = token_calls.TEMPERATURE
     calls: list[Call] = [
         lambda: (strida.log_probs(x, ids, temperature=heat),),
-        lambda: (_token_calls.torch_log_probs(torch, x, ids),),
+        lambda: (token_calls.torch_log_probs(torch, x, ids),),
     ]
     if case.op == "token_scores":
         calls = [lambda: strida.token_scores(x, ids), lambda: _requests._torch_scores(x, ids)]
@@ -191,8 +192,8 @@ def _tokens(case: GpuCase, inputs: Inputs) -> GpuJob:
         theirs = functools.partial(_requests._dense_penalties, torch, x, other)
         return GpuJob(ours, {"torch": theirs}, other.nbytes + 2 * other.numel() * x.itemsize, False)
     best = (x.new_empty(len(x), case.k, dtype=dtype) for dtype in (x.dtype, torch.int64))
-    ours = _token_calls.strida_running_topk(case, x, *best)
-    theirs = functools.partial(_token_calls.torch_running_topk, torch, case, x)
+    ours = token_calls.strida_running_topk(case, x, *best)
+    theirs = functools.partial(token_calls.torch_running_topk, torch, case, x)
     return GpuJob(ours, {"torch": theirs}, x.nbytes, True)
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from strida.bench._families.token_calls import TEMPERATURE
 from strida.bench._gpu.cases import GpuCase
 from strida.bench._job import Call
-from strida.bench._token_calls import TEMPERATURE
 
 
 def filled(x: Tensor, fill: float, where: Tensor | None = None, skipna: bool = False) -> Tensor:

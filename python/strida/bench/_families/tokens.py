@@ -7,12 +7,13 @@ import numpy as np
 
 import strida
 from strida._arrays import numpy_dtype
-from strida.bench import _llama, _model, _token_calls
+from strida.bench import _model
 from strida.bench._cases import Case
+from strida.bench._families import llama, token_calls
+from strida.bench._families.selection import are_first_indices
+from strida.bench._families.token_calls import TEMPERATURE
 from strida.bench._job import Job, Peers, agrees
 from strida.bench._machine import Array, Buffer, Machine, widened
-from strida.bench._selection import are_first_indices
-from strida.bench._token_calls import TEMPERATURE
 
 # The share of the total weight within which a cut or a draw may fall either way.
 _DOUBT = 1e-5
@@ -67,7 +68,7 @@ def are_draws(case: Case, logits: Array, uniform: Array, ids: Array, log_probs: 
     return True
 
 
-def _have_their_chances(case: Case, logits: Array, draws: _llama.Draws) -> bool:
+def _have_their_chances(case: Case, logits: Array, draws: llama.Draws) -> bool:
     """It adds up a whole row in float32."""
     for row, token, chance in zip(map(widened, logits), *draws, strict=True):
         weights, doubt = _kept_weights(case, row, 100)
@@ -79,19 +80,19 @@ def _have_their_chances(case: Case, logits: Array, draws: _llama.Draws) -> bool:
 
 def _sample(case: Case, machine: Machine, x: Buffer) -> Job:
     uniform = machine.hold(np.random.default_rng(0).random(len(x.array), np.float32))
-    call = _token_calls.strida_sample(case, x.subject, uniform.subject)
+    call = token_calls.strida_sample(case, x.subject, uniform.subject)
 
     def peers() -> Peers:
         if torch := machine.torch:
             method = "topk" if case.k else "sort" if case.top_p < 1 else "cumsum"
-            draw = functools.partial(_token_calls.torch_sample, torch, case)
+            draw = functools.partial(token_calls.torch_sample, torch, case)
             yield f"torch {method}", lambda: draw(x.tensor, uniform.tensor)
-        yield "numpy by rows", lambda: _token_calls.numpy_sample(case, x.array, uniform.array)
-        if _llama.library():
-            yield "llama.cpp chain", _llama.sampler(case, x.array, TEMPERATURE)
+        yield "numpy by rows", lambda: token_calls.numpy_sample(case, x.array, uniform.array)
+        if llama.library():
+            yield "llama.cpp chain", llama.sampler(case, x.array, TEMPERATURE)
 
     def is_right(result: Any, _slack: float) -> bool:
-        if isinstance(result, _llama.Draws):
+        if isinstance(result, llama.Draws):
             return _have_their_chances(case, x.array, result)
         parts = result if isinstance(result, tuple) else [result]
         return are_draws(case, x.array, uniform.array, *map(machine.to_numpy, parts))
@@ -107,11 +108,11 @@ def _log_probs(case: Case, machine: Machine, x: Buffer) -> Job:
     def peers() -> Peers:
         if torch := machine.torch:
             given = torch, x.tensor, ids.tensor
-            yield "torch cross_entropy", lambda: _token_calls.torch_log_probs(*given)
+            yield "torch cross_entropy", lambda: token_calls.torch_log_probs(*given)
             # One row for each thread keeps the temporaries in the caches.
-            by_blocks = functools.partial(_token_calls.torch_log_probs_in_blocks, *given)
+            by_blocks = functools.partial(token_calls.torch_log_probs_in_blocks, *given)
             yield "torch cross_entropy by rows", lambda: by_blocks(machine.threads)
-        yield "numpy by rows", lambda: _token_calls.numpy_log_probs(x.array, ids.array)
+        yield "numpy by rows", lambda: token_calls.numpy_log_probs(x.array, ids.array)
 
     def is_right(result: Any, slack: float) -> bool:
         tolerance = _LOG_PROB_ERROR * slack * np.maximum(1, -expected)
@@ -127,8 +128,8 @@ def _topk_update(case: Case, machine: Machine, x: Buffer) -> Job:
 
     def peers() -> Peers:
         if torch := machine.torch:
-            yield "torch topk", lambda: _token_calls.torch_running_topk(torch, case, x.tensor)
-        yield "numpy argpartition", lambda: _token_calls.numpy_running_topk(case, x.array)
+            yield "torch topk", lambda: token_calls.torch_running_topk(torch, case, x.tensor)
+        yield "numpy argpartition", lambda: token_calls.numpy_running_topk(case, x.array)
 
     def is_right(result: Any, _slack: float) -> bool:
         values, ids = map(machine.to_numpy, result)
@@ -137,7 +138,7 @@ def _topk_update(case: Case, machine: Machine, x: Buffer) -> Job:
         return not isinstance(result, strida.TopK) or are_first_indices(rows, values, ids)
 
     running = (machine.hold(np.zeros(best.shape, t)).subject for t in (x.array.dtype, np.int64))
-    call = _token_calls.strida_running_topk(case, x.subject, *running)
+    call = token_calls.strida_running_topk(case, x.subject, *running)
     return Job(call, peers(), is_right, "read", x.array.nbytes)
 
 
