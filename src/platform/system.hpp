@@ -14,6 +14,12 @@ int64_t usable_processors();
 // system grants none.
 bool start_thread(void (*work)());
 
+// A virtual machine's Linux often wakes a thread on its waker's processor, though others are idle.
+// The waker notes where it runs, and the woken thread moves on if it finds itself there. It keeps
+// its affinity. On other systems these do nothing.
+int current_processor();
+void leave_processor(int processor);
+
 // Has the child of every later fork call `handler`, where the system has forks.
 void call_after_fork(void (*handler)());
 

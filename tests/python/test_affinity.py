@@ -8,13 +8,17 @@ from support import run_python
 
 ALLOWED = sorted(os.sched_getaffinity(0))
 MASKS_OF_THE_POOL = """
-    import os, pathlib, numpy, torch, strida
+    import os, pathlib, time, numpy, torch, strida
     assert len(os.sched_getaffinity(0)) == 1, "OpenMP did not bind the main thread"
     print(strida.get_num_threads())
     strida.set_num_threads(2)
-    strida.sum(numpy.ones((256, 16384)))  # A tensor would run on PyTorch's threads.
+    for _ in range(20):  # After a pause, a thread may wake beside the caller, and move.
+        strida.sum(numpy.ones((256, 16384)))  # A tensor would run on PyTorch's threads.
+        time.sleep(0.005)
     for task in pathlib.Path("/proc/self/task").iterdir():
         if (task / "comm").read_text().strip() == "strida":
+            while "(strida) S" not in (task / "stat").read_text():  # until it sleeps
+                time.sleep(0.001)
             print(sorted(os.sched_getaffinity(int(task.name))))
 """
 

@@ -52,6 +52,7 @@ class Pool {
     unfinished_ = workers - 1;
     unclaimed_ = workers - 1;
     if (sleepers_ > 0) {
+      wakers_processor_ = platform::current_processor();
       // Taking the lock once ensures that a thread on its way to sleep has arrived.
       { const std::lock_guard lock(mutex_); }
       for (int32_t worker = 1; worker < workers; ++worker) has_work_.notify_one();
@@ -87,6 +88,8 @@ class Pool {
       // A thread that wakes too late for its job spins again, and so is in time for the next.
       if (!has_work()) has_work_.wait(lock);
       --sleepers_;
+      lock.unlock();
+      platform::leave_processor(wakers_processor_);
     }
   }
 
@@ -94,6 +97,7 @@ class Pool {
   std::atomic<int32_t> threads_{0};
   std::atomic<int32_t> running_{0};
   std::atomic<int32_t> sleepers_{0};
+  std::atomic<int> wakers_processor_{-1};
   std::mutex mutex_;
   std::condition_variable has_work_;
   alignas(64) std::atomic<int32_t> unclaimed_{0};

@@ -25,6 +25,10 @@ bool start_thread(void (*work)()) {
   return true;
 }
 
+int current_processor() { return -1; }
+
+void leave_processor(int /*processor*/) {}
+
 void call_after_fork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
 // Apple's processors have one size of page.

@@ -41,6 +41,10 @@ bool start_thread(void (*work)()) {
   return true;
 }
 
+int current_processor() { return -1; }
+
+void leave_processor(int /*processor*/) {}
+
 void call_after_fork(void (* /*handler*/)()) {}
 
 // Large pages take a privilege that ordinary accounts lack.
