@@ -33,10 +33,12 @@ struct ReduceAlong {
   static constexpr bool kIsHeavy =
       sizeof(typename Reducer::Term) >= 8 ||
       (sizeof(typename Reducer::Raw) == 1 && std::is_same_v<typename Reducer::Term, float>);
-  static constexpr int kBlocksPerSm = kIsHeavy ? tuning::kFoldHeavyBlocksPerSm
-                                      : Reducer::kOrdered && sizeof(typename Reducer::Raw) == 2
-                                          ? tuning::kFoldLightBlocksPerSm
-                                          : tuning::kFoldUsualBlocksPerSm;
+  // A second try in the same launch needs the usual registers.
+  static constexpr bool kIsLight =
+      Reducer::kOrdered && sizeof(typename Reducer::Raw) == 2 && !Mends<Reducer>;
+  static constexpr int kBlocksPerSm = kIsHeavy   ? tuning::kFoldHeavyBlocksPerSm
+                                      : kIsLight ? tuning::kFoldLightBlocksPerSm
+                                                 : tuning::kFoldUsualBlocksPerSm;
   struct Shared {
     State states[kThreads];
   };

@@ -53,6 +53,11 @@ concept FindsPosition = requires {
 };
 
 template <class Reducer>
+concept Mends = requires(Reducer reducer) {
+  reducer.mend(0, 0);
+};
+
+template <class Reducer>
 STRIDA_DEVICE bool is_called_off(const Reducer& reducer) {
   if constexpr (requires { reducer.is_needed(); }) return !reducer.is_needed();
   return false;
@@ -73,7 +78,7 @@ STRIDA_DEVICE bool write_result(const Joiner& joiner, std::byte* out, State stat
 // or beyond the last tile the number of results.
 template <class Reducer, class First>
 STRIDA_DEVICE void mend_tiles(const Reducer& reducer, bool has_marked, First first) {
-  if constexpr (requires { reducer.mend(0, 0); }) {
+  if constexpr (Mends<Reducer>) {
     if (sync_block_count(has_marked) == 0) return;
     STRIDA_NO_UNROLL
     for (int64_t tile = block_id(); first(tile) < first(tile + 1); tile += block_count())
