@@ -17,8 +17,8 @@ pytestmark = pytest.mark.skipif(strida.build_info()["cuda"] is None, reason="bui
 
 # Kernels, by a pattern in their names, with the least 128-bit loads and stores that each must have.
 WIDE_KERNELS = [
-    (r"ReduceAlong<(?!Total<\w+, (Numbers<unsigned char>, double|Float8))", 4, 0),
-    (r"ReduceAcross<Total<\w+, (B?Float\d\d|Numbers<unsigned (int|long))", 4, 0),
+    (r"ReduceAlong<(?!Total<(Numbers<unsigned char>, double|Float8))", 4, 0),
+    (r"ReduceAcross<Total<(B?Float\d\d|Numbers<unsigned (int|long))", 4, 0),
     (r"ReduceAcross<(Position<)?\w+Extreme<(?!unsigned char|Float8)", 4, 0),
     (r"SelectInTeams<unsigned (short|int|long)", 1, 0),
     (r"SelectInWarps<unsigned (int|long)", 4, 0),
