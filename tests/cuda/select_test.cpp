@@ -163,6 +163,22 @@ TEST(CudaSelect, RadixSelectionTakesRowsInBatches) {
   EXPECT_TRUE(conforms(kth_value(x, 150, 1)));
 }
 
+// One launch finds the k-th and one gathers, unless a few long rows are split.
+TEST(CudaSelect, TheLaunchesOfRadixSelection) {
+  const auto launches = [](int64_t length) {
+    return launches_of(topk(generate(kBF16, {length}, Data::kNoise), 3000, 0, {.unsorted = true}));
+  };
+  EXPECT_EQ(launches(131'071), Launches{2});
+  EXPECT_EQ(launches(131'072), (Launches{.kernels = 4 + 2, .memsets = 1}));
+}
+
+// With small capacities these rows are split, and the ties run through several parts.
+TEST(CudaSelect, PartsOfARowShareItsTies) {
+  for (const Data data : {Data::kNoise, Data::kFewValues, Data::kConstant}) {
+    expect_right_in_every_form(generate(dice().pick(kOneOfEachWidth), {2, 8200}, data), 5000, 1);
+  }
+}
+
 TEST(CudaSelect, TheWorkspaceFollowsKAndNotTheRows) {
   backend::configure(1);
   const auto workspace = [](int64_t rows, int64_t length, int64_t k) {

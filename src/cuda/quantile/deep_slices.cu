@@ -1,247 +1,208 @@
-// Quantiles of slices that do not fit shared memory: the passes of deep_search.cuh. Slices are cut
-// into parts, so that even one fills the GPU.
-#include "cuda/quantile/deep_search.cuh"
-#include "cuda/runtime/launch.cuh"
+// Quantiles by radix selection, of whole slices or of their long groups. A tile is some
+// neighbouring slices and a batch of q.
+//
+// The two zeros share a key, so further passes find which zero a result is. Their keys are the
+// zeros' positions, above their signs. They read nothing unless a result is a zero and its slice
+// may have a negative one.
+#include "cuda/quantile/slices.cuh"
 #include "cuda/runtime/numbers.cuh"
-#include "cuda/sort/ranks.cuh"
+#include "cuda/sort/radix_select.cuh"
 
 namespace strida::cuda {
-namespace deep {
 namespace {
 
-// So that a block's counts fit 32 bits.
-constexpr int64_t kLongestPart = int64_t{1} << 30;
+int ranks_per_q(const QuantileProblem& problem) { return interpolates(problem.method) ? 2 : 1; }
 
-// A bit for each hash of a prefix, which spares most keys the search among the prefixes.
-constexpr int kLogFilterBits = 14;
+int q_at_once(const QuantileProblem& problem) {
+  return static_cast<int>(smaller(problem.q_count, radix::Plan::threads() / ranks_per_q(problem)));
+}
 
-struct Counting : Pass {
+// Only the device knows the groups' lengths. The members are in the order of their groups, and each
+// multiple of `step` among their places stands for a part of the group that it lies in. The first
+// one leads, and takes the members before it too. Without groups, a slice is one.
+struct DeepTiles {
+  struct Work {
+    int64_t slot;
+    bool leads;
+    int64_t first_slice;
+    int64_t first_q;
+    int64_t group;
+    const int64_t* members;
+    int64_t begin;  // within the group
+    int64_t end;
+  };
+
+  STRIDA_DEVICE bool find(uint64_t place, bool is_split, Work& work) const {
+    const auto tile = static_cast<int64_t>(tiles.peel(place));
+    uint64_t batch = tile;
+    work.first_slice = static_cast<int64_t>(tiles_per_batch.peel(batch)) << log_width;
+    work.first_q = static_cast<int64_t>(batch) * q_in_batch;
+    const auto step_length = static_cast<int64_t>(step.value());
+    const auto multiple = static_cast<int64_t>(place) * step_length;
+    int64_t group = 0;
+    int64_t first = 0;
+    int64_t length = by_position.length;
+    if (groups.firsts != nullptr) {
+      if (*groups.has_failed != 0) return false;
+      const auto is_before = [&](int64_t at) { return groups.firsts[at + 1] <= multiple; };
+      group = by_group ? static_cast<int64_t>(place)
+                       : partition_point<int64_t>(0, groups.size, is_before);
+      if (group == groups.size) return false;
+      first = groups.firsts[group];
+      length = groups.firsts[group + 1] - first;
+    }
+    const int64_t offset = by_group ? 0 : multiple - first;
+    work.slot = static_cast<int64_t>(step.quotient(first + step_length - 1) * tiles.value()) + tile;
+    work.leads = offset < step_length;
+    work.group = group;
+    work.members = groups.firsts == nullptr ? nullptr : groups.members + first;
+    work.begin = work.leads ? 0 : offset;
+    work.end = is_split ? smaller(offset + step_length, length) : length;
+    if (is_split) return length > longest_unsplit;
+    return work.leads && length > groups.longest_sorted && length <= longest_unsplit;
+  }
+
+  STRIDA_DEVICE int64_t q_of(const Work& work, int index) const {
+    return work.first_q + (index >> log_ranks);
+  }
+  STRIDA_DEVICE bool is_upper(int index) const { return (index & log_ranks) != 0; }
+  STRIDA_DEVICE bool exists(const Work& work, int column, int index) const {
+    return column >= 0 && work.first_slice + column < by_position.count &&
+           index >> log_ranks < q_in_batch && q_of(work, index) < by_position.q.size();
+  }
+  STRIDA_DEVICE int64_t present(const radix::Census& census) const {
+    if (!is_float(key.type) || census.nans == 0) return census.count;
+    return by_position.skipna ? census.count - census.nans : 0;
+  }
+
+  STRIDA_DEVICE int64_t rank(const Work& work, int column, int index,
+                             const radix::Census& census) const {
+    if (!exists(work, column, index) || present(census) == 0) return -1;
+    const Ranks ranks = by_position.ranks(q_of(work, index), present(census));
+    return is_upper(index) ? ranks.upper() : ranks.lower;
+  }
+
+  STRIDA_DEVICE void finish(const Work& work, int column, int index, const radix::Census& census,
+                            radix::Step found_by, radix::Target& target) const {
+    const radix::Target lower = target;
+    const uint64_t upper = shuffle_xor(lower.prefix, log_ranks);
+    target.rank = -1;
+    if (!exists(work, column, index) || is_upper(index)) return;
+    const Slices& slices = by_position;
+    uint64_t bits = (lower.prefix & 1) * sign_bit(key.type);
+    if (found_by != radix::Step::kTies) {
+      bits = slices.quantile(key, q_of(work, index), present(census), [&](const Ranks& ranks) {
+        const bool is_zero = ranks.fraction == 0 && lower.prefix == key.zero;
+        if (is_zero && census.may_have_negative_zero) target = {0, lower.rank, lower.sharers};
+        return Pack<uint64_t, 2>{{lower.prefix, upper}};
+      });
+    } else if (lower.rank < 0) {
+      return;
+    }
+    slices.write(work.first_slice + column, q_of(work, index), bits, work.group * groups.stride);
+  }
+
+  Slices by_address;
+  Slices by_position;
+  Groups groups;
+  QuantileKey key;
   Ranking rank_of;
-  uint64_t nan_rank;  // of floats
-  int64_t part_length = 0;
-  Divisor<uint64_t> parts = Divisor<uint64_t>(1);  // of each slice
+  int log_width;
+  int log_ranks;  // of each q
+  int q_in_batch;
+  Divisor<uint64_t> tiles;
+  Divisor<uint64_t> tiles_per_batch;
+  int64_t longest_unsplit;
+  Divisor<uint64_t> step;
+  bool by_group;  // the places count groups, and not multiples
 };
 
-template <class Raw, Step kStep>
-struct CountQuantileDigits : Counting {
-  using Key = std::conditional_t<kStep == Step::kZeros, uint64_t, Rank<Raw>>;
-  static constexpr int kThreads = tuning::kQuantileCountThreads;
-  // Keys of 64 bits need more registers.
-  static constexpr int kBlocksPerSm =
-      tuning::kQuantileCountBlocksPerSm / (sizeof(Key) == 8 ? 2 : 1);
-  struct Shared {
-    uint32_t filter[1 << kLogFilterBits >> 5];
-    Key prefixes[tuning::kQuantileMostRanks];
-  };
+template <class RawBits>
+struct QuantileTiles : DeepTiles {
+  using Raw = RawBits;
 
-  int threads() const { return capacity(kThreads, 64); }
-  STRIDA_HD int64_t places() const { return ceil_div(slice_count, 1 << log_width) * parts.value(); }
-
-  STRIDA_DEVICE static Shared& shared() { return *shared_memory<Shared>(); }
-  STRIDA_DEVICE static uint32_t* tile_bins() { return shared_memory<uint32_t>(sizeof(Shared)); }
-  STRIDA_DEVICE static uint32_t hash_of(Key prefix) {
-    return static_cast<uint32_t>(prefix) * 0x9e3779b1U >> (32 - kLogFilterBits);
+  template <class Visit>
+  STRIDA_DEVICE void for_each(const Work& work, int column, Visit visit) const {
+    if (work.first_slice + column >= by_address.count) return;
+    const Slices::Start start = by_address.start(work.first_slice + column, work.members);
+    if (log_width == 0 && by_address.is_dense<Raw>(start)) {
+      return radix::for_each_dense<Raw>(start.x + work.begin * sizeof(Raw),
+                                        static_cast<int>(work.end - work.begin), visit);
+    }
+    for_each_in(by_address, start, work, [&](int64_t, Raw raw) { visit(raw); });
   }
 
-  // A thread's view of its slice.
-  struct Counter {
-    STRIDA_DEVICE void add(const CountQuantileDigits& kernel, int64_t position, Raw raw) {
-      Key key = kernel.rank_of(raw);
-      if constexpr (kStep == Step::kFirstDigit) {
-        nans += key == static_cast<Key>(kernel.nan_rank) ? 1 : 0;
-        atomic_add(bins + (key >> kernel.shift), 1);
-      } else {
-        if constexpr (kStep == Step::kZeros) {
-          if (key != kernel.key.zero) return;
-          key = 2 * position + (raw != 0 ? 1 : 0);
-        }
-        const Key prefix = key >> (kernel.shift + kernel.bits);
-        const uint32_t hash = hash_of(prefix);
-        if ((shared().filter[hash >> 5] >> (hash & 31) & 1) == 0) return;
-        const int node = count_below(prefixes, open_targets, prefix);
-        if (node == open_targets || prefixes[node] != prefix) return;
-        const auto digit = static_cast<int>(key >> kernel.shift) & ((1 << kernel.bits) - 1);
-        atomic_add(bins + (node << kernel.bits) + digit, 1);
-      }
-    }
-
-    uint32_t* bins;
-    const Key* prefixes;
-    int open_targets;
-    uint32_t nans;
-  };
-
-  // Counts whole rounds of aligned packs from `first` on, and returns where they end.
-  STRIDA_DEVICE int64_t count_packs(const std::byte* x, int64_t first, int64_t end,
-                                    Counter& counter) const {
-    constexpr int kInPack = kPackBytes / sizeof(Raw);
-    constexpr int kPacks = sizeof(Raw) < 4 ? sizeof(Raw) : 4;
-    const int round = thread_count() * kPacks * kInPack;
-    const int rounds = static_cast<int>(end - first) / round;
-    const auto* packs = reinterpret_cast<const uint4*>(x + first * sizeof(Raw)) + thread_id();
-    STRIDA_NO_UNROLL
-    for (int left = rounds; left > 0; --left, packs += thread_count() * kPacks) {
-      const auto raws = bit_cast<Packed<Raw, kPacks * kInPack>>(
-          make_pack<kPacks>([&](int i) { return load_input<uint4>(packs + i * thread_count()); }));
-      STRIDA_UNROLL
-      for (int i = 0; i < kPacks * kInPack; ++i) counter.add(*this, 0, raws[i]);
-    }
-    return first + int64_t{rounds} * round;
-  }
-
-  // Returns how many of the elements that it met are allowed.
-  STRIDA_DEVICE uint32_t count_part(int64_t slice, int64_t first, Counter& counter) const {
-    const Slices::Start start = slices.start(first_slice + slice);
-    const int64_t end = smaller(first + part_length, slices.length);
-    const int row = thread_id() >> log_width;
-    uint32_t allowed = 0;
-    if (kStep != Step::kZeros && log_width == 0 && slices.is_dense<Raw>()) {
-      const auto head = static_cast<int>(smaller(
-          bytes_to_boundary(start.x + first * sizeof(Raw), kPackBytes) / sizeof(Raw), end - first));
-      if (row < head) counter.add(*this, 0, load_input<Raw>(start.x + (first + row) * sizeof(Raw)));
-      const int64_t next = count_packs(start.x, first + head, end, counter);
-      if (row == 0) allowed = static_cast<uint32_t>(next - first);
-      first = next;
-    }
-    slices.for_each<Raw>(start, first + row, end, thread_count() >> log_width,
-                         [&](int64_t position, Raw raw, bool is_allowed) {
-                           if (!is_allowed) return;
-                           ++allowed;
-                           counter.add(*this, position, raw);
-                         });
-    return allowed;
-  }
-
-  // Over the lanes that share a slice.
-  STRIDA_DEVICE void add_up(uint32_t own, bool has_slice, uint64_t* total) const {
-    for (int distance = 1 << log_width; distance < kWarpSize; distance *= 2)
-      own += shuffle_xor(own, distance);
-    if (has_slice && own != 0 && lane_id() >> log_width == 0) atomic_add(total, own);
-  }
-
-  STRIDA_DEVICE void serve(uint64_t place) const {
-    const int64_t first = parts.peel(place) * part_length;
-    const int64_t tile_start = place << log_width;
-    const int column = thread_id() & ((1 << log_width) - 1);
-    const int64_t slice = tile_start + column;
-    const bool has_slice = slice < slice_count;
-    const int open = !has_slice ? 0 : kStep == Step::kFirstDigit ? 1 : searches[slice].open_targets;
-    if (sync_block_count(open > 0) == 0) return;
-
-    const int bin_count = 1 << (log_bins + log_width);
-    for (int bin = thread_id(); bin < bin_count; bin += thread_count()) tile_bins()[bin] = 0;
-    Key* own_prefixes = shared().prefixes + column * target_count;
-    if constexpr (kStep != Step::kFirstDigit) {
-      for (int word = thread_id(); word < 1 << kLogFilterBits >> 5; word += thread_count())
-        shared().filter[word] = 0;
-      sync_block();
-      for (int node = thread_id() >> log_width; node < open; node += thread_count() >> log_width) {
-        own_prefixes[node] = static_cast<Key>(prefixes_of(slice)[node]);
-        const uint32_t hash = hash_of(own_prefixes[node]);
-        atomic_or(&shared().filter[hash >> 5], 1U << (hash & 31));
-      }
-    }
-    sync_block();
-    Counter counter = {tile_bins() + (column << log_bins), own_prefixes, open, 0};
-    const uint32_t allowed = open > 0 ? count_part(slice, first, counter) : 0;
-    if constexpr (kStep == Step::kFirstDigit) {
-      add_up(allowed, has_slice, &searches[slice].allowed);
-      add_up(is_float(key.type) ? counter.nans : 0, has_slice, &searches[slice].nans);
-    }
-    sync_block();
-    for (int bin = thread_id(); bin < bin_count; bin += thread_count()) {
-      if (tile_bins()[bin] != 0) atomic_add(bins_of(tile_start) + bin, tile_bins()[bin]);
-    }
-  }
-
-  STRIDA_DEVICE void operator()() const {
-    STRIDA_NO_UNROLL
-    for (int64_t place = block_id(); place < places(); place += block_count()) serve(place);
-  }
-};
-
-template <class Raw, Step kStep>
-void launch_count(const Queue& queue, const Counting& counting) {
-  const CountQuantileDigits<Raw, kStep> kernel = {counting};
-  launch(queue, kernel, kernel.places(),
-         sizeof(uint32_t) << (counting.log_bins + counting.log_width));
-}
-
-// All the digits of keys with so many bits. The first digit has all the bins to itself.
-void run_passes(const Queue& queue, Counting& pass, int key_bits, Step first_step,
-                Step later_step) {
-  pass.step = first_step;
-  pass.shift = key_bits;
-  for (int most = pass.log_bins; pass.shift > 0;
-       most = pass.log_bins - ceil_log2(pass.target_count)) {
-    pass.bits = std::min(most, pass.shift);
-    pass.shift -= pass.bits;
-    with_bits(pass.key.type, [&]<class Raw>(Raw) {
-      if (pass.step == Step::kFirstDigit) launch_count<Raw, Step::kFirstDigit>(queue, pass);
-      if (pass.step == Step::kLaterDigit) launch_count<Raw, Step::kLaterDigit>(queue, pass);
-      if (pass.step == Step::kZeros) launch_count<Raw, Step::kZeros>(queue, pass);
+  template <class Visit>
+  STRIDA_DEVICE void for_each_tie(const Work& work, int column, Visit visit) const {
+    const Slices::Start start = by_position.start(work.first_slice + column, work.members);
+    for_each_in(by_position, start, work, [&](int64_t place, Raw raw) {
+      if (static_cast<Raw>(raw << 1) == 0)
+        visit(2 * static_cast<uint64_t>(place) + (raw != 0 ? 1 : 0));
     });
-    const ChooseQuantileDigits choose = {pass};
-    launch(queue, choose, pass.slice_count, choose.shared_bytes());
-    pass.step = later_step;
   }
-}
 
-void cut_into_parts(Counting& pass, const Limits& limits) {
-  const int64_t length = pass.slices.length;
-  const int64_t blocks = int64_t{limits.sm_count} * tuning::kQuantileCountBlocksPerSm;
-  const int64_t wanted = blocks / ceil_div(pass.slice_count, 1 << pass.log_width);
-  const int64_t shortest = capacity<int64_t>(tuning::kQuantileShortestPart, 600) >> pass.log_width;
-  pass.part_length = std::clamp(ceil_div(length, wanted), shortest, kLongestPart);
-  pass.parts = Divisor<uint64_t>(ceil_div(length, pass.part_length));
-}
+  template <class Visit>
+  STRIDA_DEVICE void for_each_in(const Slices& slices, Slices::Start start, const Work& work,
+                                 Visit visit) const {
+    slices.for_each<Raw>(start, work.begin + (thread_id() >> log_width), work.end,
+                         thread_count() >> log_width, [&](int64_t place, Raw raw, bool is_allowed) {
+                           if (is_allowed) visit(place, raw);
+                         });
+  }
+};
 
 }  // namespace
-}  // namespace deep
 
-DeepSlices::DeepSlices(Arena& arena, const QuantileProblem& problem, const Limits& limits)
-    : ranks_per_q(interpolates(problem.method) ? 2 : 1) {
-  q_at_once = static_cast<int>(
-      smaller(problem.q_count, capacity(tuning::kQuantileMostRanks, 64) / ranks_per_q));
-  const int ranks = q_at_once * ranks_per_q;
-  const int log_most = ceil_log2(capacity(tuning::kQuantileMostRanksInTile, 16)) - ceil_log2(ranks);
-  log_width = std::clamp(log_most, 0, log_slices_per_sector(problem));
-  log_bins = capacity(tuning::kQuantileLogBins, 10) - log_width;
-  slices_at_once = smaller(problem.slices.count(),
-                           int64_t{limits.sm_count} * tuning::kQuantileTilesPerSm << log_width);
-  bins = arena.take<uint64_t>(slices_at_once << log_bins);
-  searches = arena.take<Search>(slices_at_once);
-  targets = arena.take<Target>(slices_at_once, ranks);
-  prefixes = arena.take<uint64_t>(slices_at_once, ranks);
+int DeepSlices::log_width_for(const QuantileProblem& problem) {
+  return std::min(radix::Plan::log_most_columns(q_at_once(problem) * ranks_per_q(problem)),
+                  log_slices_per_sector(problem));
 }
 
-void DeepSlices::run(const Queue& queue, const QuantileProblem& problem,
-                     const QuantileList& q) const {
-  using deep::Step;
+DeepSlices::DeepSlices(Arena& arena, const QuantileProblem& problem, const Limits& limits,
+                       bool has_groups)
+    : plan_(log_width_for(problem), q_at_once(problem) * ranks_per_q(problem),
+            8 * static_cast<int>(size_of(problem.input)),
+            is_float(problem.input) ? ceil_log2(problem.length) + 1 : 0),
+      tiles_(ceil_div(problem.slices.count(), 1 << plan_.log_width) *
+             ceil_div(problem.q_count, q_at_once(problem))),
+      part_length_(plan_.part_length(tiles_, problem.length, limits)) {
+  const int64_t parts = ceil_div(problem.length, part_length_);
+  if (parts > 1) plan_.take_slots(arena, tiles_ * (has_groups ? parts : 1));
+}
+
+void DeepSlices::run(const Queue& queue, const QuantileProblem& problem, const QuantileList& q,
+                     const Groups& groups) const {
   const DType type = problem.input;
-  const Slices by_address(problem, q, Slices::Order::kByAddress);
+  const bool has_groups = groups.firsts != nullptr;
   const Slices by_position(problem, q, Slices::Order::kByPosition);
-  // As Ranking makes them: the zeros have the key in the middle, and need no room.
-  const QuantileKey key = {type, has_kind<Kind::kFloat, Kind::kSigned>(type) ? sign_bit(type) : 0,
-                           0};
-  deep::Counting pass = {{*this, by_address, key},
-                         Ranking(type, false),
-                         is_float(type) ? sign_bit(type) + infinity_bits(type) + 1 : 0};
-  queue.fill(bins, 0, reinterpret_cast<std::byte*>(targets) - reinterpret_cast<std::byte*>(bins));
-  for (; pass.first_slice < by_address.count; pass.first_slice += slices_at_once) {
-    pass.slice_count = smaller(slices_at_once, by_address.count - pass.first_slice);
-    deep::cut_into_parts(pass, queue.limits);
-    for (pass.first_q = 0; pass.first_q < q.size(); pass.first_q += q_at_once) {
-      pass.target_count =
-          static_cast<int>(smaller(q_at_once, q.size() - pass.first_q)) * ranks_per_q;
-      pass.slices = by_address;
-      deep::run_passes(queue, pass, 8 * static_cast<int>(size_of(type)), Step::kFirstDigit,
-                       Step::kLaterDigit);
-      if (!is_float(type)) continue;
-      pass.slices = by_position;
-      deep::run_passes(queue, pass, ceil_log2(problem.length) + 1, Step::kZeros, Step::kZeros);
-    }
-  }
+  const DeepTiles all = {
+      has_groups ? by_position : Slices(problem, q, Slices::Order::kByAddress),
+      by_position,
+      groups,
+      // As Ranking makes them: the zeros have the key in the middle, and need no room.
+      {type, has_kind<Kind::kFloat, Kind::kSigned>(type) ? sign_bit(type) : 0, 0},
+      Ranking(type, false),
+      plan_.log_width,
+      ranks_per_q(problem) - 1,
+      q_at_once(problem),
+      Divisor<uint64_t>(tiles_),
+      Divisor<uint64_t>(ceil_div(by_position.count, 1 << plan_.log_width)),
+      std::max(part_length_, plan_.longest_unsplit()),
+      Divisor<uint64_t>(1),
+      false};
+  const auto select = [&](int64_t step, bool is_split) {
+    DeepTiles tiles = all;
+    const int64_t multiples = ceil_div(problem.length, step);
+    tiles.step = Divisor<uint64_t>(step);
+    tiles.by_group = has_groups && !is_split && groups.size <= multiples;
+    const int64_t places = tiles_ * (tiles.by_group ? groups.size : multiples);
+    with_bits(type, [&]<class Raw>(Raw) {
+      radix::select(queue, plan_, QuantileTiles<Raw>{tiles}, places, is_split);
+    });
+  };
+  const bool may_split = plan_.slots > 0;
+  if (has_groups || !may_split) select(has_groups ? groups.longest_sorted : problem.length, false);
+  if (may_split) select(part_length_, true);
 }
 
 }  // namespace strida::cuda

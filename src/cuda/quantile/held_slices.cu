@@ -6,6 +6,7 @@
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/numbers.cuh"
 #include "cuda/sort/block.cuh"
+#include "cuda/sort/ranks.cuh"
 
 namespace strida::cuda {
 namespace {
@@ -29,12 +30,13 @@ struct HeldPlan {
 
 template <class Raw>
 struct QuantilesInBlocks : HeldPlan {
-  using Key = std::conditional_t<sizeof(Raw) == 8, uint64_t, uint32_t>;
+  using Key = Rank<Raw>;
   static constexpr int kThreads = kHeldThreads;
   static constexpr int kBlocksPerSm = 3;
   struct Shared {
     NarrowingState<Key> narrowing;
-    Key found[kWarps][tuning::kQuantilesInArgument][2];
+    Key found[std::max<size_t>(kWarps, kSectorBytes / sizeof(Raw))][tuning::kQuantilesInArgument]
+             [2];
     uint32_t missing[kThreads];
   };
 
@@ -107,14 +109,11 @@ struct QuantilesInBlocks : HeldPlan {
     STRIDA_NO_UNROLL
     for (int64_t index = thread_id() >> log_width; index < slices.q.size();
          index += threads_per_slice()) {
-      uint64_t bits = no_quantile(slices.result);
-      if (present > 0) {
-        const Ranks ranks = slices.ranks(index, present);
+      const auto ends_of = [&](const Ranks& ranks) {
         const Key* ends = is_sorted ? keys_of(slice) + ranks.lower : shared().found[slice][index];
-        bits = quantile_between(key, ends[0], ends[ranks.upper() - ranks.lower], ranks.fraction,
-                                slices.result);
-      }
-      slices.write(first + slice, index, bits);
+        return Pack<uint64_t, 2>{{ends[0], ends[ranks.upper() - ranks.lower]}};
+      };
+      slices.write(first + slice, index, slices.quantile(key, index, present, ends_of));
     }
   }
 
@@ -149,43 +148,48 @@ int64_t most_keys(const QuantileProblem& problem) {
   return capacity<int64_t>(tuning::kQuantileHeldBytes / key_size(problem), 1500);
 }
 
-HeldPlan plan_for(const QuantileProblem& problem, const QuantileList& q, const Limits& limits) {
-  const int log_neighbours = log_slices_per_sector(problem);
-  HeldPlan plan = {Slices(problem, q, Slices::Order::kByPosition),
-                   QuantileKey::of(problem.input, problem.length),
-                   Way::kSortInLanes,
-                   log_neighbours > 0,
-                   0,
-                   static_cast<int>(problem.length | 1)};
+int pitch_of(const QuantileProblem& problem) { return static_cast<int>(problem.length | 1); }
+
+// Of a tile.
+int log_width_for(const QuantileProblem& problem, const Limits& limits) {
   if (problem.length <= capacity(kPerWarp, 64)) {
     const int64_t lanes = ceil_div(std::max<int64_t>(problem.length, 1), kPerLane);
-    plan.log_width = ceil_log2(kHeldThreads) - ceil_log2(lanes);
-    return plan;
+    return ceil_log2(kHeldThreads) - ceil_log2(lanes);
   }
-  // A warp for each slice needs enough slices to fill the GPU.
-  const int64_t fitting = most_keys(problem) / plan.pitch;
-  if (!q.is_long() && fitting >= kWarps &&
-      problem.slices.count() >= capacity(kWarps * limits.sm_count, 4)) {
-    plan.way = Way::kNarrowInWarps;
-    plan.log_width = ceil_log2(kWarps);
-    return plan;
-  }
-  plan.way = q.is_long() ? Way::kSortInBlock : Way::kNarrowInBlock;
-  const int64_t widest =
-      std::clamp<int64_t>(std::min(fitting, problem.slices.count() / limits.sm_count), 1, kWarps);
-  plan.log_width = std::min(log_neighbours, ceil_log2(widest + 1) - 1);
-  return plan;
+  // No more than fit, or than leave enough blocks to fill the GPU.
+  const int64_t most = std::min(most_keys(problem) / pitch_of(problem),
+                                problem.slices.count() / capacity(limits.sm_count, 1));
+  const int log_most = ceil_log2(std::max<int64_t>(most, 1) + 1) - 1;
+  const int log_neighbours = log_slices_per_sector(problem);
+  const bool suits_warps = most >= kWarps && problem.q_count <= tuning::kQuantilesInArgument;
+  return std::min(log_most, std::max(log_neighbours, suits_warps ? ceil_log2(kWarps) : 0));
 }
 
 }  // namespace
 
-bool can_hold_slices(const QuantileProblem& problem) { return problem.length < most_keys(problem); }
+// A tile that uses less than half of each sector loses to the passes of a wider one, if there are
+// enough of those to need no splitting.
+bool suits_held_slices(const QuantileProblem& problem, const Limits& limits) {
+  if (problem.length >= most_keys(problem)) return false;
+  const int log_deep_width = DeepSlices::log_width_for(problem);
+  return log_deep_width <= log_width_for(problem, limits) + 1 ||
+         problem.slices.count() >> log_deep_width <= limits.sm_count;
+}
 
 void serve_held_slices(const Queue& queue, const QuantileProblem& problem, const QuantileList& q) {
-  const HeldPlan plan = plan_for(problem, q, queue.limits);
+  const int log_width = log_width_for(problem, queue.limits);
+  Way way = 1 << log_width >= kWarps ? Way::kNarrowInWarps : Way::kNarrowInBlock;
+  if (q.is_long()) way = Way::kSortInBlock;
+  if (problem.length <= capacity(kPerWarp, 64)) way = Way::kSortInLanes;
+  const HeldPlan plan = {Slices(problem, q, Slices::Order::kByPosition),
+                         QuantileKey::of(problem.input, problem.length),
+                         way,
+                         log_slices_per_sector(problem) > 0,
+                         log_width,
+                         pitch_of(problem)};
   with_bits(problem.input, [&]<class Raw>(Raw) {
-    launch(queue, QuantilesInBlocks<Raw>{plan}, ceil_div(plan.slices.count, 1 << plan.log_width),
-           (plan.pitch * key_size(problem)) << plan.log_width);
+    launch(queue, QuantilesInBlocks<Raw>{plan}, ceil_div(plan.slices.count, 1 << log_width),
+           (plan.pitch * key_size(problem)) << log_width);
   });
 }
 

@@ -13,30 +13,29 @@ inline constexpr int kHeldThreads = tuning::kQuantileHeldThreads;
 inline constexpr int kWarps = kHeldThreads / kWarpSize;
 inline constexpr int kOwnBins = 8;
 
-template <class Key, class Count = uint32_t>
+template <class Key>
 struct NarrowingState {
   struct Group {
     Span<Key> span;
-    Bin<Count> bin;
+    Bin<uint32_t> bin;
     uint32_t kept;
     Key candidates[kWarpSize];
   };
 
-  alignas(kPackBytes) Count bins[kHeldThreads * kOwnBins];  // all zero between uses
-  BlockSums<Count> sums;
+  alignas(kPackBytes) uint32_t bins[kHeldThreads * kOwnBins];  // all zero between uses
+  BlockSums<uint32_t> sums;
   Group groups[kWarps];
 };
 
-// A warp or the whole block, as it finds ranks among one slice's keys. Keys gives the key at a
-// place.
-template <class Key, class Count = uint32_t, class Keys = const Key*>
+// A warp or the whole block, as it finds ranks among one slice's keys in shared memory.
+template <class Key>
 class Narrowing {
  public:
-  using Place = std::make_signed_t<Count>;
-  using State = NarrowingState<Key, Count>;
+  using State = NarrowingState<Key>;
 
   // The keys of all ones are left out, unless they may be elements.
-  STRIDA_DEVICE Narrowing(State& state, bool in_block, Keys keys, Place length, bool highest_counts)
+  STRIDA_DEVICE Narrowing(State& state, bool in_block, const Key* keys, int length,
+                          bool highest_counts)
       : state_(state),
         group_(state.groups[in_block ? 0 : warp_id()]),
         in_block_(in_block),
@@ -58,18 +57,18 @@ class Narrowing {
   }
 
   // Writes the keys at the rank and after it.
-  STRIDA_DEVICE void find(Count rank, Key* found) const {
+  STRIDA_DEVICE void find(uint32_t rank, Key* found) const {
     sync();
     if (member_ == 0) {
       group_.kept = 0;
       found[1] = ~Key{0};
     }
     KeyRange<Key> range = {group_.span.low, group_.span.high - group_.span.low};
-    Count inside = length_;
+    uint32_t inside = length_;
     STRIDA_NO_UNROLL
     do {
       const int shift = range.shift_for(size() * kOwnBins);
-      const Bin<Count> bin = bin_with(rank, range, shift);
+      const Bin<uint32_t> bin = bin_with(rank, range, shift);
       range.narrow_to(bin.number, shift);
       rank -= bin.before;
       inside = bin.inside;
@@ -79,18 +78,16 @@ class Narrowing {
     auto above = Span<Key>::empty();
     for_keys([&](Key key) {
       if (key > range.high()) above.add(key);
-      // They are more than a warp only if keys in global memory have changed.
-      if (width != 0 && range.holds(key))
-        group_.candidates[atomic_add(&group_.kept, 1) % kWarpSize] = key;
+      if (width != 0 && range.holds(key)) group_.candidates[atomic_add(&group_.kept, 1)] = key;
     });
     if (rank + 1 == inside) {
       const Key next = least_in_warp(above.low);
       if (lane_id() == 0) atomic_min(found + 1, next);
     }
     sync();
-    if (static_cast<Count>(member_) >= inside) return;
+    if (static_cast<uint32_t>(member_) >= inside) return;
     const Key own = width == 0 ? range.low : group_.candidates[member_];
-    Count place = width == 0 ? rank + member_ : 0;
+    uint32_t place = width == 0 ? rank + member_ : 0;
     for (int other = 0; width != 0 && other < static_cast<int>(inside); ++other) {
       const Key key = group_.candidates[other];
       place += key < own || (key == own && other < member_) ? 1 : 0;
@@ -105,7 +102,7 @@ class Narrowing {
   template <class Visit>
   STRIDA_DEVICE void for_keys(Visit visit) const {
     const int step = size();
-    Place place = member_;
+    int place = member_;
     STRIDA_NO_UNROLL
     for (; place + 3 * step < length_; place += 4 * step) {
       const auto keys = make_pack<4>([&](int i) { return keys_[place + i * step]; });
@@ -116,16 +113,14 @@ class Narrowing {
     for (; place < length_; place += step) visit(keys_[place]);
   }
 
-  STRIDA_DEVICE Bin<Count> bin_with(Count rank, KeyRange<Key> range, int shift) const {
-    Count* bins = state_.bins + (thread_id() - member_) * kOwnBins;
-    for_keys([&](Key key) {
-      if (range.holds(key)) atomic_add(bins + ((key - range.low) >> shift), 1);
-    });
+  STRIDA_DEVICE Bin<uint32_t> bin_with(uint32_t rank, KeyRange<Key> range, int shift) const {
+    uint32_t* bins = state_.bins + (thread_id() - member_) * kOwnBins;
+    for_keys([&](Key key) { range.count(key, shift, bins); });
     sync();
     find_bin<kOwnBins>(
         bins, member_, rank + 1,
-        [&](Count own) { return in_block_ ? state_.sums.of(own).before : sum_before(own); },
-        [&](const Bin<Count>& bin) { group_.bin = bin; });
+        [&](uint32_t own) { return in_block_ ? state_.sums.of(own).before : sum_before(own); },
+        [&](const Bin<uint32_t>& bin) { group_.bin = bin; });
     sync();
     return group_.bin;
   }
@@ -134,8 +129,8 @@ class Narrowing {
   typename State::Group& group_;
   bool in_block_;
   int member_;
-  Keys keys_;
-  Place length_;
+  const Key* keys_;
+  int length_;
 };
 
 }  // namespace strida::cuda::held

@@ -5,8 +5,6 @@
 namespace strida::cuda {
 namespace {
 
-constexpr int64_t kSectorBytes = 32;
-
 struct UploadQuantiles {
   static constexpr int kThreads = 256;
 

@@ -6,6 +6,7 @@
 #include "cuda/quantile/slices.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/numbers.cuh"
+#include "cuda/sort/ranks.cuh"
 #include "cuda/sort/search.cuh"
 
 namespace strida::cuda {
@@ -16,7 +17,7 @@ uint64_t highest_key(DType type) { return size_of(type) == 8 ? UINT64_MAX : UINT
 
 // The slices from `first` on. A block takes a part of one, or of its results.
 struct SortedBatch {
-  static constexpr int kThreads = tuning::kQuantileCountThreads;
+  static constexpr int kThreads = tuning::kQuantileSortedThreads;
   static constexpr int kPartLength = kThreads * tuning::kQuantileLoads;
 
   Slices slices;
@@ -43,15 +44,13 @@ struct SortedBatch {
 
 template <class Raw>
 struct ListQuantileKeys : SortedBatch {
-  using Key = std::conditional_t<sizeof(Raw) == 8, uint64_t, uint32_t>;
-
   STRIDA_DEVICE void operator()() const {
     const bool has_floats = is_float(key.type);
     for_parts(slices.length, [&](int64_t slice, int64_t begin, int64_t end) {
       slices.for_each<Raw>(
           slices.start(first + slice), begin, end, kThreads,
           [&](int64_t position, Raw raw, bool is_allowed) {
-            const uint64_t own = key.encode<Key>(raw, 0);
+            const uint64_t own = key.encode<Rank<Raw>>(raw, 0);
             const int zero_bit = has_floats && own == key.zero + 1 ? 1 : 0;
             const bool is_absent = !is_allowed || (has_floats && slices.skipna && own == highest);
             pairs.put(slice * slices.length + position, is_absent ? highest : own - zero_bit,
@@ -80,13 +79,10 @@ struct WriteSortedQuantiles : SortedBatch {
       const int64_t present = present_from(start);
       STRIDA_NO_UNROLL
       for (; index < end; index += kThreads) {
-        uint64_t bits = no_quantile(slices.result);
-        if (present > 0) {
-          const Ranks ranks = slices.ranks(index, present);
-          bits = quantile_between(key, key_at(start + ranks.lower), key_at(start + ranks.upper()),
-                                  ranks.fraction, slices.result);
-        }
-        slices.write(first + slice, index, bits);
+        const auto ends_of = [&](const Ranks& ranks) {
+          return Pack<uint64_t, 2>{{key_at(start + ranks.lower), key_at(start + ranks.upper())}};
+        };
+        slices.write(first + slice, index, slices.quantile(key, index, present, ends_of));
       }
     });
   }

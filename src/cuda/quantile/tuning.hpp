@@ -19,26 +19,10 @@ inline constexpr int kQuantileHeldBytes = 84 << 10;
 // Reasoned: a thread's loads in flight.
 inline constexpr int kQuantileLoads = 8;
 
-// Reasoned: the bins of a block take 32 KiB, so four blocks fit an SM, and three quantiles of
-// float32 take three passes.
-inline constexpr int kQuantileLogBins = 13;
-inline constexpr int kQuantileCountThreads = 256;
-inline constexpr int kQuantileCountBlocksPerSm = 4;
-// Reasoned: a part has as many elements as its block has bins to clear and to add up.
-inline constexpr int64_t kQuantileShortestPart = 1 << kQuantileLogBins;
-// Reasoned: the ranks of one series of passes, whose digits then have 4 bits.
-inline constexpr int kQuantileMostRanks = 512;
-// Reasoned: slices that are counted together have at most this many ranks, which leaves 7 bits.
-inline constexpr int kQuantileMostRanksInTile = 64;
-// Reasoned: the tiles in flight fill the GPU with two parts each.
-inline constexpr int kQuantileTilesPerSm = 2;
-
 // Reasoned: so many q take eight series of six passes, which move as many bytes as a merge sort.
 inline constexpr int kQuantileMostSearched = 2048;
 // Reasoned: a batch of slices that is sorted together fills the GPU many times.
 inline constexpr int64_t kQuantileSortedElements = 1 << 22;
-
-// Reasoned: the keys of a group that a block keeps take 32 KiB, so four blocks fit an SM.
-inline constexpr int64_t kQuantileGroupHeldKeys = 4096;
+inline constexpr int kQuantileSortedThreads = 256;
 
 }  // namespace strida::cuda::tuning

@@ -5,21 +5,10 @@
 #include <array>
 
 #include "cuda/runtime/indexer.cuh"
-#include "cuda/runtime/packs.cuh"
+#include "cuda/runtime/mask_bits.cuh"
 #include "ops/select.hpp"
 
 namespace strida::cuda::selecting {
-
-// Bit i is test(i).
-template <int kCount, class Test>
-STRIDA_DEVICE uint32_t mask_of(Test test) {
-  uint32_t mask = 0;
-  STRIDA_UNROLL
-  for (int i = 0; i < kCount; ++i) {
-    if (test(i)) mask |= 1U << i;
-  }
-  return mask;
-}
 
 // The filters' rows, with the strides of some of their tensors.
 template <int N>
@@ -78,14 +67,7 @@ class Masks {
   STRIDA_DEVICE uint32_t allowed(const RowMasks& row, int first, uint32_t inside) const {
     if (inside == 0) return 0;
     uint32_t bits = inside;
-    if (has_words) {
-      const int bit = row.first_bit + first;
-      const auto word = [&](int with_bit) -> uint64_t {
-        return load_input<uint32_t>(row.words + (with_bit >> 5) * word_stride_);
-      };
-      const uint64_t pair = word(bit + 31 - leading_zeros(inside)) << 32 | word(std::max(bit, 0));
-      bits &= static_cast<uint32_t>(pair >> (bit & 31));
-    }
+    if (has_words) bits = allowed_by_words(row.words, word_stride_, row.first_bit + first, inside);
     if (!has_bytes) return bits;
     const std::byte* from = row.bytes + first * byte_stride_;
     const auto bytes = make_pack<kCount>([&](int i) -> uint32_t {
@@ -113,9 +95,7 @@ class Masks {
     uint32_t bits = 0;
     STRIDA_UNROLL
     for (int i = kWords - 1; i >= 0; --i) {
-      const uint32_t four = word_across(words[i], words[i + 1], shift);
-      const uint32_t tops = (((four & 0x7f7f7f7f) + 0x7f7f7f7f) | four) & 0x80808080;
-      bits = bits << 4 | tops * 0x00204081 >> 28;  // the product gathers the four top bits
+      bits = bits << 4 | nonzero_bytes(word_across(words[i], words[i + 1], shift));
     }
     return bits;
   }

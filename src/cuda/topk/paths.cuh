@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/runtime/queue.hpp"
+#include "cuda/sort/radix_plan.cuh"
 #include "cuda/sort/sort.cuh"
 #include "cuda/topk/parts.cuh"
 #include "cuda/topk/tuning.hpp"
@@ -26,10 +27,11 @@ void select_in_blocks(const Queue& queue, const SelectProblem& problem, const Pa
 // Radix selection takes any problem. No block ever holds all of a row's winners, so it
 // writes them one by one.
 struct RadixScratch {
-  struct Search;
+  struct Kth;
   struct PartCounts;
 
-  Search* searches;
+  radix::Plan plan;
+  Kth* kths;                // by row
   PartCounts* part_counts;  // by part, if a row has several
   PairLists pairs;          // for a sorted result
 };

@@ -80,17 +80,8 @@ inline constexpr int64_t kSelectPartLengthPerWinner = 8;
 
 // ---- Radix selection ----------------------------------------------------------------------------
 
-// Reasoned: three blocks keep 48 KB of float32 loads in flight on an SM. Gathering needs the
-// registers of half as many again.
-inline constexpr int kSelectRadixThreads = 256;
-inline constexpr int kSelectRadixPerThread = 16;
-inline constexpr int kSelectRadixBlocksPerSm = 3;
-inline constexpr int kSelectGatherBlocksPerSm = 2;
-// Reasoned: three digits cover 32 bits, and their bins take 8 KB.
-inline constexpr int kSelectDigitBits = 11;
-// Reasoned: so many rows or parts fill the device, and a part of this length repays its bins.
-inline constexpr int kSelectRadixPartsPerSm = 6;
-inline constexpr int kSelectRadixShortestPart = 16'384;
+// Reasoned: so many rows fill the device three times.
+inline constexpr int kSelectRadixRowsPerSm = 6;
 
 // ---- Filtered selection and the running top-k ---------------------------------------------------
 
