@@ -127,6 +127,7 @@ TEST(CudaTokens, AGradientMayBeInOrOutOfStepWithItsLogits) {
   }
 }
 
+// A greedy row, or one with a small top_k, skips the launches that the row beside it needs.
 TEST(CudaTokens, SplitRowsTakeEveryMethod) {
   const std::vector<Cuts> cuts = every_method(kSplitLength);
   for (size_t i = 0; i < cuts.size(); i += 2) {

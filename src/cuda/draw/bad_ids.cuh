@@ -1,24 +1,22 @@
 // The report of a token id that is past its row.
 #pragma once
 
+#include "cuda/draw/tokens.cuh"
 #include "cuda/runtime/collectives.cuh"
 #include "cuda/runtime/fault.cuh"
-#include "cuda/runtime/indexer.cuh"
-#include "ops/tokens.hpp"
 
 namespace strida::cuda::drawing {
 
 // A whole warp calls this once it has met a bad id. It records the first one in all the lists, if
 // they have one, so the report does not depend on which warp gets there first. `tensor` is their
 // TokenTensor.
-STRIDA_DEVICE void report_first_bad_id(const TokenIds& ids, int tensor,
-                                       const Indexer<TokenTensor::kCount>& rows, int64_t row_count,
-                                       int64_t length, FaultRecord* record) {
+STRIDA_DEVICE void report_first_bad_id(const TokenIds& ids, int tensor, const RowIndexer& rows,
+                                       int64_t row_count, int64_t length, FaultRecord* record) {
   if (ballot(atomic_load(&record->state) != FaultRecord::kEmpty) != 0) return;
   uint64_t first = UINT64_MAX;
   int64_t entry = 0;
   STRIDA_NO_UNROLL
-  for (int64_t number = lane_id(); number < row_count; number += kWarpSize) {
+  for (int64_t number = widened(lane_id()); number < row_count; number += kWarpSize) {
     const TokenOffsets row = rows(number);
     int64_t place = 0;
     STRIDA_NO_UNROLL

@@ -154,7 +154,7 @@ class Candidates {
     atomic_add_mass(bins + pending_bin, pending);
     sync_block();
     const Located bin =
-        locate({0, thread_count()}, point, [&](int64_t item) { return bins[item]; });
+        locate({0, widened(thread_count())}, point, [&](int64_t item) { return bins[item]; });
     keys.narrow_to(bin.item, shift);
     return bin.rest;
   }

@@ -1,6 +1,6 @@
-// sample and kept_tokens, with a block for each row or part: the plan, the kernel and its launches.
-// row_draw.cuh has the method, which the kernel chooses for each row, since only it can read the
-// settings.
+// sample and kept_tokens, with a block for each row or part: the plan, the kernels and their
+// launches. row_draw.cuh has the method, which the device chooses for each row, since only it can
+// read the settings.
 #include "cuda/draw/draw.hpp"
 
 #include <utility>
@@ -12,8 +12,6 @@
 
 namespace strida::cuda::drawing {
 namespace {
-
-enum Stage : uint8_t { kPeaks = 1, kBins = 2, kSweep = 4, kDraw = 8, kAllStages = 15 };
 
 struct DrawPlan {
   DrawPlan(const SampleProblem& problem, const Limits& device, int64_t least_split_length);
@@ -74,91 +72,113 @@ void DrawPlan::lay_out(const Logits& logits, int64_t room) {
   layout.room = static_cast<uint32_t>(room);
 }
 
-template <class Real>
+// Which of a split row's stages 2 and 3 its parts share. A row that needs only its peaks does not
+// pay for them: its last block does the little that there is.
+struct SharedStages {
+  STRIDA_HD SharedStages(const DrawSettings& row, int64_t length, bool gives_kept,
+                         const DrawLimits& limits) {
+    const bool is_cut = row.top_k < length || row.top_p < 1;
+    sweep = !row.greedy() && (row.top_k == length || row.top_k > limits.most_k_by_peaks) &&
+            (is_cut || !gives_kept);
+    count = sweep && is_cut;
+  }
+
+  bool count;
+  bool sweep;
+};
+
+// Stages 1 to 3 of a split row each have a kernel. Then a block for each row does the rest, which
+// is everything if the row is not split.
+struct NotePeaks {};
+struct CountTokens {};
+struct SweepTokens {};
+struct TheRest {};
+
+template <class Real, class Stage>
 struct DrawInBlocks {
-  static constexpr int kThreads = kMostThreads<Real>;
+  static constexpr int kThreads =
+      std::is_same_v<Stage, TheRest> ? kMostThreads<Real> : tuning::kDrawManyRowsThreads;
 
   Draws draws;
   std::byte* scratch;  // null if the notes are in shared memory
   DrawPlan plan;
   Split split;  // of this launch
-  int stages;
 
   int threads() const { return split.threads; }
-  STRIDA_DEVICE bool does(Stage stage) const { return (stages & stage) != 0; }
   STRIDA_DEVICE static DrawState<Real>& state() { return RowDraw<Real>::state(); }
+  STRIDA_DEVICE bool is_split() const { return plan.split.parts() > 1; }
+  STRIDA_DEVICE Notes<Real> notes() const { return {state().notes, plan.layout}; }
   STRIDA_DEVICE Range all_bins() const { return {0, 1 << plan.limits.log_bins}; }
-
-  STRIDA_DEVICE std::byte* notes_of(const Part& part) const {
-    if (scratch == nullptr) return shared_memory<std::byte>(plan.fixed_bytes);
-    return scratch + (stages == kAllStages ? block_id() : part.row) * plan.layout.end;
+  STRIDA_DEVICE SharedStages shared_stages() const {
+    return {notes().summary().settings, draws.logits.length, draws.gives_kept, plan.limits};
   }
 
-  // Of this part, or of the whole row if an earlier launch has noted the peaks.
-  STRIDA_DEVICE Rank<Real> rank_of_largest(const Tokens<Real>& row, const Notes<Real>& notes,
-                                           const Part& part) const {
-    Rank<Real> best = ~Rank<Real>{0};
-    if (does(kPeaks)) {
-      if (part.number == 0 && thread_id() == 0) notes.listed() = 0;
-      best = with_tiles(row,
-                        [&](const auto& tiles) { return note_peaks(tiles, state().tiles, notes); });
-    } else {
-      for_each_in({0, plan.split.parts()},
-                  [&](int64_t other) { best = std::min(best, notes.part_ranks()[other]); });
+  // Stage 1. Returns the rank of the largest logit. The first part also reads the row's settings.
+  STRIDA_DEVICE Rank<Real> begin(bool is_first, DrawSettings& settings) const {
+    const Tokens<Real> row(draws.logits, state().offsets);
+    if (is_first && thread_id() == 0) {
+      notes().listed() = 0;
+      settings = draws.settings.of_row(state().offsets, row.length());
     }
+    return least_in_block(with_tiles(
+        row, [&](const auto& tiles) { return note_peaks(tiles, state().tiles, notes()); }));
+  }
+
+  // The same, from what the parts of a split row have noted.
+  STRIDA_DEVICE Rank<Real> resume() const {
+    if (thread_id() == 0) state().settings = notes().summary().settings;
+    Rank<Real> best = ~Rank<Real>{0};
+    for_each_in({0, plan.split.parts()},
+                [&](int64_t other) { best = std::min(best, notes().part_ranks()[other]); });
     return least_in_block(best);
   }
 
-  // Stages 2 to 4, as far as this launch goes.
-  STRIDA_DEVICE int64_t token_of(const RowDraw<Real>& draw, const Notes<Real>& notes) const {
-    uint32_t* counts = draw.counts();
-    if (draw.counts_in_bins() && does(kBins)) {
-      draw.count();
-      for_each_in(does(kSweep) ? Range{} : all_bins(), [&](int64_t bin) {
-        if (counts[bin] != 0) atomic_add(notes.counts() + bin, counts[bin]);
-      });
-    } else if (draw.counts_in_bins() && does(kSweep)) {
-      for_each_in(all_bins(), [&](int64_t bin) { counts[bin] = notes.counts()[bin]; });
+  STRIDA_DEVICE void serve(NotePeaks, const RowDraw<Real>&) const {
+    const Part part = split.part(state().place);
+    const Rank<Real> best = begin(part.number == 0, notes().summary().settings);
+    if (thread_id() == 0) notes().part_ranks()[part.number] = best;
+    for_each_in(part.of(all_bins().end), [&](int64_t bin) { notes().counts()[bin] = 0; });
+  }
+
+  STRIDA_DEVICE void serve(CountTokens, const RowDraw<Real>& draw) const {
+    if (!shared_stages().count) return;
+    draw.choose_method(resume(), draws.gives_kept);
+    if (!draw.counts_in_bins()) return;
+    draw.count();
+    for_each_in(all_bins(), [&](int64_t bin) {
+      if (draw.counts()[bin] != 0) atomic_add(notes().counts() + bin, draw.counts()[bin]);
+    });
+  }
+
+  STRIDA_DEVICE void serve(SweepTokens, const RowDraw<Real>& draw) const {
+    if (!shared_stages().sweep) return;
+    draw.choose_method(resume(), draws.gives_kept);
+    if (!draw.has_window()) return;
+    if (draw.counts_in_bins()) {
+      for_each_in(all_bins(), [&](int64_t bin) { draw.counts()[bin] = notes().counts()[bin]; });
       sync_block();
     }
-    if (!does(kSweep) && !does(kDraw)) return -1;
-    const Guesses<Real> guesses = does(kSweep) ? draw.guess() : notes.summary().guesses;
-    if (!does(kDraw) && state().tiles.begin == 0 && thread_id() == 0) {
-      notes.summary().guesses = guesses;
-    }
+    const Guesses<Real> guesses = draw.guess();
+    if (state().tiles.begin == 0 && thread_id() == 0) notes().summary().guesses = guesses;
     draw.start_with(guesses);
+    draw.sweep();
+  }
+
+  STRIDA_DEVICE int64_t token_of(const RowDraw<Real>& draw) const {
+    const bool is_swept = is_split() && shared_stages().sweep;
+    if (!is_swept && draw.counts_in_bins()) draw.count();
+    draw.start_with(is_swept ? Guesses<Real>(notes().summary().guesses) : draw.guess());
     STRIDA_NO_UNROLL
-    for (bool sweeps = does(kSweep);; sweeps = true) {
+    for (bool sweeps = !is_swept;; sweeps = true) {
       if (sweeps) draw.sweep();
-      if (!does(kDraw)) return -1;
       if (const int64_t id = draw.settle(); id >= 0) return id;
     }
   }
 
-  STRIDA_DEVICE void serve(int64_t place) const {
-    const Part part = split.part(place);
-    change_shared([&] {
-      state().next_place = place + block_count();
-      state().offsets = draws.rows(part.row);
-      state().notes = notes_of(part);
-      state().tiles = part.of(Tokens<Real>(draws.logits, state().offsets).tiles());
-    });
-    const Tokens<Real> row(draws.logits, state().offsets);
-    const Notes<Real> notes(state().notes, plan.layout);
-    const RowDraw<Real> draw(row, notes, plan.limits);
-    if (stages != kPeaks && thread_id() == 0) {
-      state().settings = draws.settings.of_row(state().offsets, row.length());
-    }
-    const Rank<Real> best = rank_of_largest(row, notes, part);
-    if (stages == kPeaks) {
-      if (thread_id() == 0) notes.part_ranks()[part.number] = best;
-      for_each_in(part.of(all_bins().end), [&](int64_t bin) { notes.counts()[bin] = 0; });
-      return;
-    }
-    draw.choose_method(logit_of<Real>(best), draws.gives_kept);
+  STRIDA_DEVICE void serve(TheRest, const RowDraw<Real>& draw) const {
+    draw.choose_method(is_split() ? resume() : begin(true, state().settings), draws.gives_kept);
     int64_t id = -1;
-    if (draw.has_window()) id = token_of(draw, notes);
-    if (!does(kDraw)) return;
+    if (draw.has_window()) id = token_of(draw);
     if (state().method == Method::kGreedy) id = draw.best();
     if (draws.gives_kept) {
       return draw.for_kept_words(
@@ -170,28 +190,36 @@ struct DrawInBlocks {
   }
 
   STRIDA_DEVICE void operator()() const {
-    for (int64_t place = block_id(); place < split.blocks(); place = state().next_place) {
-      serve(place);
+    const Tokens<Real> row(draws.logits, state().offsets);
+    for (int64_t place = block_id(); place < split.blocks();
+         place = state().place + block_count()) {
+      change_shared([&] {
+        const Part part = split.part(place);
+        state().place = place;
+        state().offsets = draws.rows(part.row);
+        state().notes = scratch == nullptr
+                            ? shared_memory<std::byte>(plan.fixed_bytes)
+                            : scratch + (is_split() ? part.row : block_id()) * plan.layout.end;
+        state().tiles = part.of(row.tiles());
+      });
+      serve(Stage{}, RowDraw<Real>(row, notes(), plan.limits));
     }
   }
 };
 
-// What the host can tell from the settings that are its own numbers.
-struct Foresight {
-  Foresight(const SampleProblem& problem, const DrawLimits& limits) {
-    const SampleSettings& all = problem.settings;
-    const auto k = static_cast<int64_t>(all.top_k.constant);
-    const bool knows_k = all.top_k.data == nullptr;
-    const bool is_greedy = all.temperature.data == nullptr && all.temperature.real(0) == 0;
-    needs_only_peaks = is_greedy || (knows_k && k > 0 && k <= limits.most_k_by_peaks);
-    may_count = !knows_k || (k > 0 && k < problem.logits.length) || all.top_p.data != nullptr ||
-                all.top_p.real(0) < 1;
-    if (problem.gives_kept && !may_count) needs_only_peaks = true;
-  }
-
-  bool needs_only_peaks;
-  bool may_count;
-};
+// The settings that are the host's own numbers, and the dearest in place of those in tensors.
+DrawSettings dearest_settings(const SampleProblem& problem) {
+  const auto or_else = [](Setting& setting, auto dearest) {
+    if (std::exchange(setting.data, nullptr) != nullptr)
+      setting.constant = bit_cast<uint64_t>(dearest);
+  };
+  SampleSettings all = problem.settings;
+  or_else(all.top_k, problem.logits.length - 1);
+  for (Setting* other :
+       {&all.temperature, &all.top_p, &all.min_p, &all.seed, &all.step, &all.uniform})
+    or_else(*other, 0.5);
+  return all.of_row(TokenOffsets{}, problem.logits.length);
+}
 
 }  // namespace
 
@@ -203,29 +231,30 @@ std::byte* slice_for_draw(const SampleProblem& problem, const Limits& limits, Ar
 void draw_in_blocks(const Queue& queue, const SampleProblem& problem, std::byte* scratch,
                     FaultRecord* record) {
   DrawPlan plan(problem, queue.limits, Split::least_length());
-  const Foresight foresight(problem, plan.limits);
-  if (foresight.needs_only_peaks && plan.split.parts() > 1) {
+  const SharedStages shared(dearest_settings(problem), problem.logits.length, problem.gives_kept,
+                            plan.limits);
+  if (!shared.sweep && plan.split.parts() > 1) {
     // Its notes need no more room than those of a split row.
     plan = DrawPlan(problem, queue.limits,
                     capacity<int64_t>(tuning::kDrawUnsplitPeaksLength + 1, 2500));
   }
   const bool has_shared_notes = plan.has_shared_notes();
-  const auto run = [&](int stages, const Split& split) {
-    const bool shares_slots = stages == kAllStages && !has_shared_notes;
+  const auto run = [&]<class Stage>(Stage, const Split& split) {
+    const bool shares_slots = plan.split.parts() == 1 && !has_shared_notes;
     with_real(problem.logits.dtype, [&]<class Real>(Real) {
       launch(queue,
-             DrawInBlocks<Real>{Draws(problem, record), has_shared_notes ? nullptr : scratch, plan,
-                                split, stages},
+             DrawInBlocks<Real, Stage>{Draws(problem, record), has_shared_notes ? nullptr : scratch,
+                                       plan, split},
              shares_slots ? plan.slots : split.blocks(),
              plan.fixed_bytes + (has_shared_notes ? plan.layout.end : 0));
     });
   };
-  if (plan.split.parts() == 1) return run(kAllStages, plan.split);
-  run(kPeaks, plan.split);
-  if (foresight.needs_only_peaks) return run(kBins | kSweep | kDraw, plan.split.with_whole_rows());
-  if (foresight.may_count) run(kBins, plan.split);
-  run(kSweep, plan.split);
-  run(kDraw, plan.split.with_whole_rows());
+  if (plan.split.parts() > 1) {
+    run(NotePeaks{}, plan.split);
+    if (shared.count) run(CountTokens{}, plan.split);
+    if (shared.sweep) run(SweepTokens{}, plan.split);
+  }
+  run(TheRest{}, plan.split.with_whole_rows());
 }
 
 }  // namespace strida::cuda::drawing

@@ -3,7 +3,6 @@
 
 #include "cuda/draw/tokens.cuh"
 #include "cuda/runtime/fault.cuh"
-#include "cuda/runtime/indexer.cuh"
 
 namespace strida::cuda::drawing {
 
@@ -36,7 +35,7 @@ class Draws : TokenTensor {
 
   Logits logits;
   SampleSettings settings;
-  Indexer<kCount> rows;
+  RowIndexer rows;
   bool gives_kept;
 
  private:

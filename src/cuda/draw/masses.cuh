@@ -96,7 +96,7 @@ STRIDA_DEVICE Located locate(Range items, Mass point, Measure measure) {
   STRIDA_NO_UNROLL
   while (items.end - items.begin > 1) {
     const int64_t run = ((items.end - items.begin - 1) >> log_threads) + 1;
-    const int64_t first = items.begin + thread_id() * run;
+    const int64_t first = items.begin + widened(thread_id()) * run;
     Mass own = 0;
     STRIDA_NO_UNROLL
     for (int64_t item = first; item < smaller(first + run, items.end); ++item) own += measure(item);

@@ -31,6 +31,7 @@ struct TileSums {
 // A row's notes begin with this.
 template <class Real>
 struct Summary {
+  DrawSettings settings;  // only for a split row, as are the guesses
   Guesses<Real> guesses;
   uint32_t listed;  // above the list's room, if the candidates do not fit
 };

@@ -20,14 +20,14 @@ STRIDA_DEVICE Rank<Real> note_peaks(const Tiles<Raw>& row, Range tiles, const No
       if (lane_id() == slice) own = peak;
     }
     if (lane_id() < kTileSlices)
-      notes.peaks()[tile * kTileSlices + lane_id()] = logit_of<Real>(own);
+      notes.peaks()[tile * kTileSlices + widened(lane_id())] = logit_of<Real>(own);
   });
   return best;
 }
 
 template <class Real>
 STRIDA_DEVICE bool tile_reaches(const Notes<Real>& notes, int64_t tile, Real logit) {
-  return ballot(notes.peaks()[tile * kTileSlices + lane_id() % kTileSlices] >= logit) != 0;
+  return ballot(notes.peaks()[tile * kTileSlices + widened(lane_id()) % kTileSlices] >= logit) != 0;
 }
 
 // Adds a lane's candidates to the list.
@@ -65,13 +65,13 @@ class Lister {
 template <class Raw, class Real = RealOf<Raw>>
 STRIDA_DEVICE void list_from(Real low, const Tiles<Raw>& row, Range tiles,
                              const Notes<Real>& notes) {
-  const int warps = thread_count() / kWarpSize;
+  const int warps = warp_count();
   const int64_t end = tiles.end * kTileSlices;
   Lister<Raw> lister(row, notes);
   STRIDA_NO_UNROLL
-  for (int64_t first = tiles.begin * kTileSlices + warp_id(); first < end;
-       first += thread_count()) {
-    const int64_t own = first + lane_id() * warps;
+  for (int64_t first = tiles.begin * kTileSlices + widened(warp_id()); first < end;
+       first += widened(thread_count())) {
+    const int64_t own = first + widened(lane_id() * warps);
     uint32_t wanted = ballot(own < end && notes.peaks()[own] >= low);
     STRIDA_NO_UNROLL
     while (wanted != 0) {

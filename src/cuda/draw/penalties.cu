@@ -32,7 +32,7 @@ struct Penalize : TokenTensor {
   static constexpr int kThreads = tuning::kPenaltyThreads;
 
   PenalizeProblem problem;
-  Indexer<kCount> rows;
+  RowIndexer rows;
   int64_t row_count;
   Entry* tables;
   int log_size;
@@ -126,7 +126,7 @@ void apply_penalties(const Queue& queue, const PenalizeProblem& problem, std::by
     launch(queue,
            Penalize<Real>{{},
                           problem,
-                          Indexer<TokenTensor::kCount>(problem.rows),
+                          RowIndexer(problem.rows),
                           problem.rows.count(),
                           reinterpret_cast<Entry*>(scratch),
                           log_table_size(problem),

@@ -46,7 +46,7 @@ template <class Real>
 struct DrawState {
   Exchange exchange;
   SearchState<Real> search;
-  int64_t next_place;  // of this block, among the rows or parts
+  int64_t place;  // of this block, among the rows or parts
   TokenOffsets offsets;
   std::byte* notes;
   Range tiles;  // those of this block
@@ -82,8 +82,9 @@ class RowDraw {
   STRIDA_DEVICE static uint32_t* counts() { return shared_memory<uint32_t>(sizeof(State)); }
 
   // The first thread has put the settings in the state.
-  STRIDA_DEVICE void choose_method(Real largest, bool only_cuts) const {
+  STRIDA_DEVICE void choose_method(Rank<Real> best, bool only_cuts) const {
     change_shared([&] {
+      const Real largest = logit_of<Real>(best);
       State& s = state();
       s.method = s.settings.greedy() ? Method::kGreedy : Method::kListAll;
       if (!s.settings.valid() || !(largest > -kInfinite<Real>)) s.method = Method::kRefuse;

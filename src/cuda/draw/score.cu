@@ -58,7 +58,9 @@ STRIDA_DEVICE Sums plain_sums(const Tiles<Raw>& row, Range tiles, PlainWeights<R
 // kAllScores is for token_scores, so that log_probs does not pay for its sums.
 template <class Real, bool kAllScores>
 struct ScoreInBlocks {
-  static constexpr int kThreads = kMostThreads<Real>;
+  // All the scores need more registers than a larger block has. So much arithmetic for each load
+  // keeps an SM busy with fewer warps.
+  static constexpr int kThreads = kAllScores ? tuning::kDrawManyRowsThreads : kMostThreads<Real>;
 
   // The tables of write_named follow.
   struct Shared {
@@ -77,15 +79,15 @@ struct ScoreInBlocks {
   int table_bits;
   int stages;
 
-  int threads() const { return split.threads; }
+  int threads() const { return std::min(split.threads, kThreads); }
   STRIDA_DEVICE bool does(Stage stage) const { return (stages & stage) != 0; }
   STRIDA_DEVICE static Shared& shared() { return *shared_memory<Shared>(); }
 
   STRIDA_DEVICE bool names_any() const {
-    int64_t place = thread_id();
+    int64_t place = widened(thread_id());
     STRIDA_NO_UNROLL
     while (place < scores.ids.count && scores.id(shared().offsets, place) < 0)
-      place += thread_count();
+      place += widened(thread_count());
     return sync_block_count(place < scores.ids.count) != 0;
   }
 

@@ -100,7 +100,7 @@ class Scores : TokenTensor {
 
   Logits logits;
   TokenIds ids;
-  Indexer<kCount> rows;
+  RowIndexer rows;
   int64_t row_count;
   int64_t gradient_stride;
   bool is_gradient;

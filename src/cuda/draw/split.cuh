@@ -1,8 +1,7 @@
 // How the rows are dealt to blocks.
 //
 // A block takes a whole row through all the stages of its operator, in one launch. A few long rows
-// are split into parts instead. Each stage is then a launch of the same kernel, with a block for
-// each part.
+// are split into parts instead. Each stage is then a launch, with a block for each part.
 #pragma once
 
 #include "cuda/draw/tokens.cuh"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/draw/tokens.cuh"
+#include "cuda/runtime/mask_bits.cuh"
 
 namespace strida::cuda::drawing {
 
@@ -25,7 +26,10 @@ class Tiles : public Tokens<RealOf<RawBits>> {
   using Tokens<Real>::length;
 
   STRIDA_DEVICE explicit Tiles(const Tokens<Real>& tokens)
-      : Tokens<Real>(tokens), lead_(tokens.lead()), is_dense_(tokens.is_dense()) {}
+      : Tokens<Real>(tokens),
+        start_(this->start()),
+        lead_(tokens.lead()),
+        is_dense_(tokens.is_dense()) {}
 
   STRIDA_DEVICE bool is_bfloat16() const { return logits_.dtype == DType::kBFloat16; }
 
@@ -67,6 +71,9 @@ class Tiles : public Tokens<RealOf<RawBits>> {
     if (partial == 0 && !is_masked()) return packs;
     STRIDA_NO_UNROLL
     for (int i = 0; i < kTileSlices; ++i) {
+      asm volatile(
+          "" ::
+              : "memory");  // the masks' addresses then take no registers outside this loop
       const int64_t first = first_of(i);
       Raws next = (partial >> i & 1) != 0 ? by_tokens(first) : packs[0];
       if (is_masked() && first < length()) next = only(allowed(first), next);
@@ -110,7 +117,7 @@ class Tiles : public Tokens<RealOf<RawBits>> {
   }
 
   STRIDA_DEVICE Raws interior(int64_t first) const {
-    return load_input<Raws>(this->start_ + first * static_cast<int64_t>(sizeof(Raw)));
+    return load_input<Raws>(start_ + first * static_cast<int64_t>(sizeof(Raw)));
   }
 
   STRIDA_DEVICE Raws only(uint32_t bits, const Raws& raws) const {
@@ -120,7 +127,7 @@ class Tiles : public Tokens<RealOf<RawBits>> {
   // The functions below take a pack that begins before the row's end.
 
   STRIDA_DEVICE Raws by_tokens(int64_t first) const {
-    const std::byte* from = this->address(first);
+    const std::byte* from = start_ + first * logits_.stride;
     const uint32_t inside = inside_row(first);
     const auto load_each = [&]<class Stored>(Stored otherwise) {
       return Raws::of([&](int i) {
@@ -141,37 +148,27 @@ class Tiles : public Tokens<RealOf<RawBits>> {
   }
 
   STRIDA_DEVICE uint32_t allowed(int64_t first) const {
-    return (logits_.has_bitmask ? allowed_by_bitmask(first) : kWholePack) &
-           (logits_.has_where ? allowed_by_where(first) : kWholePack);
-  }
-
-  STRIDA_DEVICE uint32_t allowed_by_bitmask(int64_t first) const {
-    const auto word = [&](int64_t position) -> uint64_t {
-      return load_input<uint32_t>(logits_.bitmask + this->offsets_[TokenTensor::kBitmask] +
-                                  (position >> 5) * logits_.bitmask_stride);
-    };
-    const uint64_t high = word(smaller(first + kPerPack, length()) - 1);
-    return static_cast<uint32_t>((high << 32 | word(first < 0 ? 0 : first)) >> (first & 31));
-  }
-
-  STRIDA_DEVICE uint32_t allowed_by_where(int64_t first) const {
+    const uint32_t inside = inside_row(first);
+    uint32_t bits = inside;
+    if (logits_.has_bitmask) {
+      bits = allowed_by_words(logits_.bitmask + this->offsets_[TokenTensor::kBitmask],
+                              logits_.bitmask_stride, first, inside);
+    }
+    if (!logits_.has_where) return bits;
     const std::byte* from =
         logits_.where + this->offsets_[TokenTensor::kWhere] + first * logits_.where_stride;
-    const uint32_t inside = inside_row(first);
-    uint32_t bits = 0;
     if (logits_.where_stride == 1 && inside == kWholePack && is_aligned(from, kPerPack)) {
-      const auto bytes = load_input<Word<kPerPack>>(from);
-      STRIDA_UNROLL
-      for (int i = 0; i < kPerPack; ++i) bits |= (bytes >> 8 * i & 0xff) != 0 ? 1U << i : 0;
-      return bits;
+      const uint64_t bytes = load_input<Word<kPerPack>>(from);
+      return bits & (nonzero_bytes(static_cast<uint32_t>(bytes)) | nonzero_bytes(bytes >> 32) << 4);
     }
     STRIDA_NO_UNROLL
     for (int i = 0; i < kPerPack; ++i, from += logits_.where_stride) {
-      if ((inside >> i & 1) != 0 && load_input<uint8_t>(from) != 0) bits |= 1U << i;
+      if ((bits >> i & 1) != 0 && load_input<uint8_t>(from) == 0) bits ^= 1U << i;
     }
     return bits;
   }
 
+  const std::byte* start_;
   int lead_;
   bool is_dense_;
 };
@@ -191,8 +188,8 @@ STRIDA_DEVICE auto with_tiles(const Tokens<Real>& tokens, Visit visit) {
 template <class Visit>
 STRIDA_DEVICE void for_each_tile(Range tiles, Visit visit) {
   STRIDA_NO_UNROLL
-  for (int64_t tile = tiles.begin + warp_id(); tile < tiles.end;
-       tile += thread_count() / kWarpSize) {
+  for (int64_t tile = tiles.begin + widened(warp_id()); tile < tiles.end;
+       tile += widened(warp_count())) {
     visit(tile);
   }
 }

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "cuda/draw/tuning.hpp"
+#include "cuda/runtime/indexer.cuh"
 #include "cuda/runtime/numbers.cuh"
 #include "cuda/runtime/packs.cuh"
 #include "ops/tokens.hpp"
@@ -27,6 +28,32 @@ void with_real(DType type, Visit visit) {
   visit(float{});
 }
 
+// From a row's number to its offsets, half of them at a time. All at once, with their strides, they
+// take nearly all of a thread's registers from sm_100 on.
+class RowIndexer {
+ public:
+  explicit RowIndexer(const TokenRows& rows) {
+    for (int half = 0; half < 2; ++half) {
+      Axes<kHalf> own;
+      for (; own.rank < rows.rank; ++own.rank) {
+        own[own.rank].extent = rows[own.rank].extent;
+        for (int i = 0; i < kHalf; ++i)
+          own[own.rank].stride[i] = rows[own.rank].stride[half * kHalf + i];
+      }
+      halves_[half] = Indexer<kHalf>(own);
+    }
+  }
+
+  STRIDA_DEVICE TokenOffsets operator()(uint64_t row) const {
+    return bit_cast<TokenOffsets>(make_pack<2>([&](int half) { return halves_[half](row); }));
+  }
+
+ private:
+  static constexpr int kHalf = TokenTensor::kCount / 2;
+
+  Indexer<kHalf> halves_[2];
+};
+
 // Some neighbouring tiles, slices or positions.
 struct Range {
   int64_t begin;
@@ -39,7 +66,7 @@ template <class Real>
 class Tokens {
  public:
   STRIDA_DEVICE Tokens(const Logits& logits, const TokenOffsets& row)
-      : logits_(logits), offsets_(row), start_(logits.data + row[TokenTensor::kLogits]) {}
+      : logits_(logits), offsets_(row) {}
 
   STRIDA_DEVICE int64_t length() const { return logits_.length; }
   STRIDA_DEVICE DType type() const { return sizeof(Real) == 8 ? DType::kFloat64 : logits_.dtype; }
@@ -69,7 +96,7 @@ class Tokens {
   }
   // The first pack begins so many tokens before the row.
   STRIDA_DEVICE int lead() const {
-    const auto bytes = static_cast<int>(reinterpret_cast<uintptr_t>(start_) % kPackBytes);
+    const auto bytes = static_cast<int>(reinterpret_cast<uintptr_t>(start()) % kPackBytes);
     return is_dense() && length() > 0 ? bytes >> log_bytes() : 0;
   }
   STRIDA_DEVICE int slice_length() const { return 1 << log_slice_length(type()); }
@@ -91,13 +118,15 @@ class Tokens {
 
  protected:
   STRIDA_DEVICE int log_bytes() const { return 9 - log_slice_length(type()); }
+  STRIDA_DEVICE const std::byte* start() const {
+    return logits_.data + offsets_[TokenTensor::kLogits];
+  }
   STRIDA_DEVICE const std::byte* address(int64_t position) const {
-    return start_ + position * logits_.stride;
+    return start() + position * logits_.stride;
   }
 
   const Logits& logits_;
   const TokenOffsets& offsets_;
-  const std::byte* start_;
 };
 
 template <class Real>
@@ -105,11 +134,20 @@ STRIDA_DEVICE void store_log_prob(std::byte* address, Real value) {
   store(address, from_real<Bits<sizeof(Real)>>(value, FloatFormat<Real>::kType));
 }
 
+// For a thread's number or count. The compiler would otherwise work out all that follows from it
+// when the kernel starts, and keep that in registers to the end.
+STRIDA_DEVICE int64_t widened(int number) {
+  asm volatile("" : "+r"(number));
+  return static_cast<uint32_t>(number);
+}
+STRIDA_DEVICE int warp_count() { return static_cast<int>(widened(thread_count()) / kWarpSize); }
+
 // Calls visit(index) for this thread's share of a range.
 template <class Visit>
 STRIDA_DEVICE void for_each_in(Range range, Visit visit) {
   STRIDA_NO_UNROLL
-  for (int64_t index = range.begin + thread_id(); index < range.end; index += thread_count()) {
+  for (int64_t index = range.begin + widened(thread_id()); index < range.end;
+       index += widened(thread_count())) {
     visit(index);
   }
 }
