@@ -1,6 +1,7 @@
 """Imports, threads, fork and memory."""
 
 import inspect
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,14 +13,18 @@ import strida
 from support import run_python, torch
 
 COUNT_THREADS = "import os; count_threads = lambda: len(os.listdir('/proc/self/task'))"
+reads_proc = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="the system has no fork")
 
 
+@reads_proc
 def test_import_loads_no_framework_and_starts_no_thread():
     run_python(f"""
         {COUNT_THREADS}
+        before = count_threads()  # An emulator has one of its own.
         import sys, strida
         strida.build_info(), strida.get_num_threads(), strida.synchronize()
-        assert not {{"numpy", "torch"}} & set(sys.modules) and count_threads() == 1
+        assert not {{"numpy", "torch"}} & set(sys.modules) and count_threads() == before
         assert strida.sum([1, 2]) == 3 and "torch" not in sys.modules
     """)
 
@@ -77,6 +82,7 @@ def test_synchronize_names_devices():
             strida.synchronize(device)
 
 
+@reads_proc
 def test_tensors_run_on_pytorchs_threads_unless_more_are_asked_for():
     run_python(f"""
         {COUNT_THREADS}
@@ -93,6 +99,7 @@ def test_tensors_run_on_pytorchs_threads_unless_more_are_asked_for():
     """)
 
 
+@reads_proc
 def test_one_thread_means_one_for_tensors_too():
     run_python(f"""
         {COUNT_THREADS}
@@ -144,6 +151,7 @@ def test_many_threads_at_once(backend):
         list(pool.map(work, range(16)))
 
 
+@forks
 @pytest.mark.parametrize("module", ["numpy", "torch"])
 def test_fork_while_another_thread_is_in_a_call(module):
     run_python(f"""
@@ -186,6 +194,7 @@ def test_exit_while_daemon_threads_are_in_calls(x):
     """)
 
 
+@forks
 def test_first_import_in_a_child_of_a_process_that_used_openmp():
     run_python("""
         import os, signal, torch
@@ -200,6 +209,7 @@ def test_first_import_in_a_child_of_a_process_that_used_openmp():
     """)
 
 
+@reads_proc
 def test_memory_does_not_grow_over_a_million_calls():
     """A leak of 32 bytes in any one of the calls would add 1.5 MB."""
     growth = run_python("""

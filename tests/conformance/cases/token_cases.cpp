@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numbers>
 #include <sstream>
 #include <utility>
 
@@ -203,7 +204,7 @@ Tensor normal_logits(Type type, const Ints& shape, double spread) {
   Tensor logits = filled(type, shape, 0);
   for (Bits& bits : logits.values) {
     const double radius = std::sqrt(-2 * std::log(1 - roll.fraction()));
-    bits = from_double(type, spread * radius * std::cos(2 * M_PI * roll.fraction()));
+    bits = from_double(type, spread * radius * std::cos(2 * std::numbers::pi * roll.fraction()));
   }
   return logits;
 }

@@ -1,5 +1,7 @@
 // log_probs, token_scores and their gradients against their contract, and their bits in many
 // shapes.
+#include <numbers>
+
 #include "conformance/cases/token_cases.hpp"
 #include "conformance/suite.hpp"
 
@@ -189,7 +191,7 @@ TEST(TokenScores, AtTheEdges) {
   are({-kInf, 4, -kInf, 9}, 0, 2, {-kInf, 0, 2, 3});
   are({-kInf, 4, -kInf, 9}, 3, 2, {-kInf, 0, 2, 0});
   are({-kInf, -kInf, -kInf, 9}, 0, 1, {-kInf, 0, -kInf, 3});
-  are({kInf, 4, kInf, kInf}, 0, 1, {-M_LN2, M_LN2, kInf, 2});
+  are({kInf, 4, kInf, kInf}, 0, 1, {-std::numbers::ln2, std::numbers::ln2, kInf, 2});
   are({kNan, 1, 2, 3}, 1, 1, {kNan, kNan, kNan, 2});
   are({0, 1, 2, 3}, 2, -1, {kNan, kNan, kNan, 1});
   are({-kInf, 4, -kInf, 9}, 1, 0, {0, 0, kNan, 1});

@@ -2,6 +2,7 @@
 // accuracy.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "conformance/oracle/oracle.hpp"
 #include "conformance/oracle/values/exp_log.hpp"
@@ -11,7 +12,7 @@ namespace {
 
 template <class Number>
 Number weight(Number difference) {
-  return power_of_two(difference * static_cast<Number>(M_LOG2E));
+  return power_of_two(difference * static_cast<Number>(std::numbers::log2e));
 }
 
 template <class Number>

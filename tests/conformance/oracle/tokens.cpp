@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numbers>
 #include <numeric>
 
 #include "conformance/oracle/presence.hpp"
@@ -103,11 +104,11 @@ struct Row {
     if (std::isinf(logit) || std::isinf(top)) return logit == HUGE_VAL ? 0 : -HUGE_VAL;
     if (temperature > 0x1p100) {
       const Number gap = std::ldexp(logit, -64) - std::ldexp(top, -64);
-      return gap * static_cast<Number>(M_LOG2E / temperature * 0x1p64);
+      return gap * static_cast<Number>(std::numbers::log2e / temperature * 0x1p64);
     }
     const int lift = temperature < 0x1p-100 ? 64 : 0;
     return std::ldexp(logit - top, lift) *
-           static_cast<Number>(std::ldexp(M_LOG2E / temperature, -lift));
+           static_cast<Number>(std::ldexp(std::numbers::log2e / temperature, -lift));
   }
 
   Number unrounded_weight(Number logit) const { return power_of_two(log_weight(logit)); }
@@ -118,7 +119,7 @@ struct Row {
   }
 
   double relative_total() const { return std::ldexp(as_double(total), -kGrid); }
-  double mean_depth() const { return as_double(surprise) / as_double(total) * M_LN2; }
+  double mean_depth() const { return as_double(surprise) / as_double(total) * std::numbers::ln2; }
 
   Number log_prob(int64_t id, Sum among) const {
     const Number logit = logits[id];
@@ -188,7 +189,7 @@ double gradient_of(const Row<Number>& row, int64_t id, std::optional<double> own
   const Number surprise = row.unrounded_surprise(row.logits[id]);
   const bool is_empty = row.total == 0;
   const double share = is_empty ? 0 : (all + of_entropy * row.mean_depth()) / row.relative_total();
-  const double lean = is_empty ? 0 : of_entropy * M_LN2 / row.relative_total();
+  const double lean = is_empty ? 0 : of_entropy * std::numbers::ln2 / row.relative_total();
   if (own)
     return static_cast<Number>((*own - (weight * share - surprise * lean)) / row.temperature);
   const auto scaled = [&](double number) {

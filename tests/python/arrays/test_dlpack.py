@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+from types import SimpleNamespace
 
 import array_api_strict as xp
 import numpy as np
@@ -69,7 +70,11 @@ def test_flags_forbid_writing_but_not_reading(cls, flags, got):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"major": 2}, "DLPack 2"), ({"device": (8, 0)}, "device"), ({"dtype": np.dtype("g")}, "128")],
+    [
+        ({"major": 2}, "DLPack 2"),
+        ({"device": (8, 0)}, "device"),
+        ({"dtype": SimpleNamespace(kind="f", itemsize=16)}, "128"),
+    ],
 )
 def test_what_the_library_cannot_read_is_refused(change, words):
     with pytest.raises(TypeError, match=f"^sum: x: .*{words}"):

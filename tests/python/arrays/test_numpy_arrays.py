@@ -170,7 +170,12 @@ def test_a_buffer_is_a_destination():
 @pytest.mark.parametrize(
     ("x", "error", "got"),
     [
-        (np.ones(2, np.longdouble), TypeError, "float128"),
+        pytest.param(
+            np.ones(2, np.longdouble),
+            TypeError,
+            "float128",
+            marks=pytest.mark.skipif(np.longdouble().itemsize == 8, reason="it is float64 here"),
+        ),
         (np.ones(2, "datetime64[s]"), TypeError, "datetime64"),
         (np.zeros(2, "V2"), TypeError, r"\|V2"),
         (["a"], TypeError, "<U1"),

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 namespace conformance::oracle {
 
@@ -30,7 +31,7 @@ Number power_of_two(Number power) {
 // offset + log(x), for x of 1 or more.
 template <class Number>
 Number plus_log(Number offset, Number x) {
-  const int power = std::ilogb(x * static_cast<Number>(M_SQRT2));
+  const int power = std::ilogb(x * static_cast<Number>(std::numbers::sqrt2));
   const Number rest = std::ldexp(x, -power);
   const Number ratio = (rest - 1) / (rest + 1);
   Number series = 0;
