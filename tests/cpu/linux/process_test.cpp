@@ -62,7 +62,7 @@ TEST(Threads, TheDocumentedStackIsEnough) {
       pthread_t thread{};
       ASSERT_EQ(pthread_create(&thread, &attributes, run, &staged.arguments), 0);
       pthread_join(thread, nullptr);
-      ASSERT_TRUE(staged.holds_the_answer());
+      ASSERT_TRUE(staged.holds_the_answer()) << "\nin " << call.describe();
     }
   }
   pthread_attr_destroy(&attributes);

@@ -120,7 +120,10 @@ class TallyStep {
   // A single column's record.
   using Scalar = strida::RunningTally<kTally, double, kCompensates>;
 
-  HWY_INLINE explicit TallyStep(Absent absent) : is_present_(absent) {}
+  // Braces would not do for these zeros: on Arm they leave a vector undefined.
+  HWY_INLINE explicit TallyStep(Absent absent) : is_present_(absent) {
+    running.start(hn::Zero(D()));
+  }
 
   static HWY_INLINE void fetch(const GroupTable& table, int64_t at) {
     for (int64_t line = 0; line < kCells; ++line) prefetch(table.open, at * kCells + 64 * line);
@@ -160,12 +163,13 @@ class TallyStep {
       count = hn::ConvertTo(D(), hn::BitCast(Cells(), count));
   }
   HWY_INLINE void store_records(const GroupTable& table, int64_t group) {
-    Records<D, kCells> records{};
+    Records<D, kCells> records;
+    STRIDA_EACH(i, kCells) records.part[i] = hn::Zero(D());
     each_number(running, records.part, 1, [](V& number, V* part) HWY_ATTR { *part = number; });
     records.store(table.open + group * kCells * 8);
   }
 
-  RunningTally<kTally, V, kCompensates> running{};
+  RunningTally<kTally, V, kCompensates> running;
 
  private:
   template <class Running, class Cell, class Move>
