@@ -20,7 +20,14 @@ namespace {
 struct Current {
   RowMasks masks;
   int64_t place;
+  Part part;
 };
+
+// Filtered ranks of 64 bits need more registers than a larger block has.
+constexpr int most_threads(size_t element_bytes, bool is_filtered) {
+  return element_bytes == 8 && is_filtered ? tuning::kSelectManyRowsThreads
+                                           : tuning::kSelectFewRowsThreads;
+}
 
 // The sizes that a launch works with, and where its arrays lie in shared memory.
 struct BlockPlan {
@@ -100,7 +107,8 @@ BlockPlan::BlockPlan(const Rows& rows, const Parts& parts, const Limits& limits)
   const int64_t for_bytes = bytes / (groups > 0 && !are_few ? tuning::kSelectStreamedBytesPerThread
                                                             : tuning::kSelectCachedBytesPerThread);
   const int64_t for_winners = keeps_k ? k / tuning::kSelectWinnersPerThread : 0;
-  const int most = are_few ? tuning::kSelectFewRowsThreads : tuning::kSelectManyRowsThreads;
+  const int most =
+      are_few ? most_threads(size_of(rows.type), rows.masks.any) : tuning::kSelectManyRowsThreads;
   threads = 1 << ceil_log2(std::clamp<int64_t>(std::max(for_bytes, for_winners),
                                                tuning::kSelectLeastThreads,
                                                capacity(most, tuning::kSelectLeastThreads)));
@@ -110,7 +118,7 @@ BlockPlan::BlockPlan(const Rows& rows, const Parts& parts, const Limits& limits)
 // One kernel with the loops for both plain and filtered rows would spill registers.
 template <class Raw, bool kIsFiltered>
 struct SelectInBlocks {
-  static constexpr int kThreads = tuning::kSelectFewRowsThreads;
+  static constexpr int kThreads = most_threads(sizeof(Raw), kIsFiltered);
   using Rank = cuda::Rank<Raw>;
 
   Rows rows;
@@ -130,7 +138,6 @@ struct SelectInBlocks {
   // Narrows the elements to the best groups, and returns the cut that those reach.
   STRIDA_DEVICE Cut<Rank> choose_groups(const GroupBests<Raw>& groups, int k,
                                         Elements<Raw, kIsFiltered>& elements) const {
-    groups.template find<kIsFiltered>(ranks());
     const RankList<Rank> bests(ranks(), groups.count());
     const Cut<Rank> cut = find_cut(bests, k, plan.enough, false);
     // At such a cut, a group with nothing present could take the place of one with a winner.
@@ -169,6 +176,12 @@ struct SelectInBlocks {
     return count;
   }
 
+  STRIDA_DEVICE void find_bests(const Part& part) const {
+    const Reader<Raw> reader(rows, part.start, part.length);
+    const GroupBests<Raw> groups(rows, reader, masks(), plan.log_packs);
+    if (groups.count() >= plan.least_groups) groups.template find<kIsFiltered>(ranks());
+  }
+
   // Lists the winners' positions, and returns their number. Ends with a barrier.
   STRIDA_DEVICE int list_winners(const Part& part) const {
     auto k = static_cast<int>(smaller(rows.k, part.length));
@@ -192,10 +205,11 @@ struct SelectInBlocks {
     for (int64_t place = block_id(); place < rows.count * parts.per_row(); place += block_count()) {
       const Part given = parts.find(rows, 0, place);
       if constexpr (kIsFiltered) {
-        if (thread_id() == 0) current() = {rows.masks.at(given.row, given.first), place};
+        if (thread_id() == 0) current() = {rows.masks.at(given.row, given.first), place, given};
         sync_block();
       }
-      const int count = list_winners(given);
+      find_bests(given);
+      const int count = list_winners(kIsFiltered ? Part(current().part) : Part(given));
       // The part is found again, since the selection needs every register.
       if constexpr (kIsFiltered) place = current().place;
       const Part part = parts.find(rows, 0, place);
