@@ -86,8 +86,10 @@ struct Add : Destinations {
   using Units = Pack<Unit, kStrips>;
   static constexpr int kPerUnit = kPacks ? kPackBytes / sizeof(Raw) : 1;
   using Sums = Pack<typename Numbers::Sum, kStrips * kPerUnit>;
+  static constexpr bool kHasDearLoads =
+      sizeof(Raw) == 8 || (kStrips == 1 && requires(Numbers given) { given.value_type; });
   static constexpr int kBlocksPerSm =
-      tuning::mesh_add_blocks_per_sm(kPerUnit, sizeof(Raw) == 8 && !kPacks ? kStrips * kAhead : 0);
+      tuning::mesh_add_blocks_per_sm(kPerUnit, kHasDearLoads && !kPacks ? kStrips * kAhead : 0);
 
   Numbers numbers;
   Stored constant;

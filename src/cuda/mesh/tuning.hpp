@@ -42,10 +42,10 @@ inline constexpr MeshAddShape kMeshAddPacks = {2, 4};
 inline constexpr MeshAddShape kMeshAddElements = {4, 4};
 inline constexpr MeshAddShape kMeshAddLoneElements = {1, 16};
 // Reasoned: three blocks leave a thread 80 registers. Those hold its loads, offsets and sums,
-// unless a unit widens to 8 sums or it has 16 loads of 8 bytes. nvcc would spill those, so they get
-// two.
-constexpr int mesh_add_blocks_per_sm(int sums_per_unit, int wide_loads) {
-  return sums_per_unit >= 8 || wide_loads >= 16 ? 2 : 3;
+// unless a unit widens to 8 sums or it has 16 dear loads: of 8 bytes, or of another type for one
+// element. nvcc would spill those, so they get two.
+constexpr int mesh_add_blocks_per_sm(int sums_per_unit, int dear_loads) {
+  return sums_per_unit >= 8 || dear_loads >= 16 ? 2 : 3;
 }
 
 }  // namespace strida::cuda::tuning
