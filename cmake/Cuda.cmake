@@ -4,7 +4,7 @@
 file(GLOB_RECURSE STRIDA_CUDA_SOURCES CONFIGURE_DEPENDS src/cuda/*.cu src/cuda/*.cpp)
 list(FILTER STRIDA_CUDA_SOURCES EXCLUDE REGEX "/absent\\.cpp$")
 
-if(NOT DEFINED STRIDA_CUDA)
+if(NOT DEFINED STRIDA_CUDA AND STRIDA_SYSTEM STREQUAL linux)
   include(CheckLanguage)
   check_language(CUDA)
 endif()
@@ -22,6 +22,9 @@ if(NOT STRIDA_CUDA)
   return()
 endif()
 
+if(NOT STRIDA_SYSTEM STREQUAL linux)
+  message(FATAL_ERROR "strida's CUDA back end needs Linux. Set STRIDA_CUDA=OFF.")
+endif()
 # Machine code for sm_80 and sm_90, and PTX for later chips. In development, name one: 90-real.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "The GPUs to compile for")

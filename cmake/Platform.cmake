@@ -46,3 +46,16 @@ endfunction()
 function(strida_refuse_undefined_symbols target)
   target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--no-undefined>)
 endfunction()
+
+# Where nanobind's settings for a module do not suit a cross build.
+function(strida_adapt_python_module target)
+  if(WIN32)
+    # It takes the suffix from the Python that runs the build.
+    set_property(TARGET ${target} PROPERTY SUFFIX .pyd)
+  elseif(APPLE AND STRIDA_ZIG)
+    # It lists Python's symbols in a file of linker options, which zig cannot read.
+    get_target_property(options ${target} LINK_OPTIONS)
+    list(TRANSFORM options REPLACE "^-Wl,@.*" "-Wl,-undefined,dynamic_lookup")
+    set_property(TARGET ${target} PROPERTY LINK_OPTIONS ${options})
+  endif()
+endfunction()

@@ -15,6 +15,7 @@ target_link_libraries(_core PRIVATE
   strida_settings strida_dlpack Python::NumPy Threads::Threads ${STRIDA_CUDA_LIBRARIES})
 # The module's copy of the library stays private, so that it cannot clash with a host's libstrida.
 strida_export_only(_core PyInit__core)
+strida_adapt_python_module(_core)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/strida)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -18,7 +18,8 @@ assert all((package / name / "__init__.py").exists() for name in ("torch", "dist
 
 assert distribution.version == strida.__version__
 notices = distribution.read_text("licenses/THIRD_PARTY_NOTICES") or ""
-assert all(name in notices for name in ("Highway", "DLPack", "nanobind", "robin-map", "NumPy"))
+for name in ("Highway", "DLPack", "nanobind", "robin-map", "NumPy", "libc++", "mingw-w64"):
+    assert f"==== {name}" in notices, name
 
 # NumPy has a detection of its own.
 info = strida.build_info()

@@ -4,7 +4,7 @@
 root=$PWD
 fetched=$root/build/fetched
 deps=$root/build/deps
-all_targets=(linux-x86_64)
+all_targets=(linux-x86_64 linux-aarch64 windows-x86_64 macos-arm64)
 launcher=$(command -v ccache || true)
 
 # Installs packages from conda-forge into a folder, once.
@@ -16,6 +16,14 @@ fetch() {
   fi
 }
 
+# usage: require PROGRAM_OR_FOLDER DEBIAN_PACKAGE
+require() {
+  if [[ ! -d $1 ]] && ! command -v "$1" > /dev/null; then
+    echo "This step needs $1. On Debian: apt-get install $2" >&2
+    exit 2
+  fi
+}
+
 # usage: fetch_gcc PROCESSOR CONDA_PLATFORM
 fetch_gcc() {
   local folder=$fetched/gcc-$1
@@ -23,19 +31,48 @@ fetch_gcc() {
   # The file adds this folder to the run path of whatever is linked.
   rm -f "$folder"/lib/gcc/*/*/specs
   PATH=$PATH:$folder/bin
+  sysroot=$folder/$1-conda-linux-gnu/sysroot
 }
 
 # Fetches a target's compiler, and sets:
 #   toolchain       CMake's file for it
-#   conda, uv, tag  the platform's names at conda-forge, for uv, and in a wheel's name
+#   conda, uv, tag  the platform's names at conda-forge, for uv, and in a wheel's name before auditwheel
+#   dist            the folder for its wheels
 use_target() {
-  target=$1 toolchain=$root/cmake/toolchains/$1.cmake
+  target=$1 toolchain=$root/cmake/toolchains/$1.cmake dist=$root/dist
   case $1 in
     linux-x86_64)
-      conda=linux-64 uv=x86_64-manylinux_2_28 tag=manylinux_2_28_x86_64
+      conda=linux-64 uv=x86_64-manylinux_2_28 tag=linux_x86_64
       fetch_gcc x86_64 $conda
       ;;
+    linux-aarch64)
+      conda=linux-aarch64 uv=aarch64-manylinux_2_28 tag=linux_aarch64
+      fetch_gcc aarch64 $conda
+      ;;
+    windows-x86_64)
+      conda=win-64 uv=x86_64-pc-windows-msvc tag=win_amd64
+      ;;
+    macos-arm64)
+      conda=osx-arm64 uv=aarch64-apple-darwin tag=macosx_14_0_arm64
+      export MACOSX_DEPLOYMENT_TARGET=14.0
+      ;;
     *) echo "unknown target: $1; there are ${all_targets[*]}" >&2 && exit 2 ;;
+  esac
+}
+
+# Sets `emulator` to the command that runs the target's programs here, if they need one.
+use_emulator() {
+  case $target in
+    linux-aarch64)
+      require qemu-aarch64-static qemu-user-static
+      emulator=(qemu-aarch64-static -L "$sysroot")
+      ;;
+    windows-x86_64)
+      require wine "wine wine64"
+      # Wine's own C runtime lacks functions that NumPy needs, so Python's copy goes first.
+      emulator=(env WINEPREFIX="$fetched/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b" wine)
+      ;;
+    *) emulator=() ;;
   esac
 }
 
