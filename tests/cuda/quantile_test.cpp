@@ -100,8 +100,9 @@ TEST(CudaQuantile, ALoneNegativeZeroIsFoundAtItsRank) {
     for (const int64_t zeros : {int64_t{9}, kDeepLength + 1}) {
       Tensor x = filled(type, {kDeepLength + 1}, 1);
       std::fill_n(x.values.begin(), zeros, 0);
-      x.values[zeros / 2] = from_double(type, -0.0);
-      const double q = static_cast<double>(zeros / 2) / kDeepLength;
+      const int64_t middle = zeros / 2;
+      x.values[middle] = from_double(type, -0.0);
+      const double q = static_cast<double>(middle) / kDeepLength;
       EXPECT_TRUE(gives(quantile(x, {0, q}, {}, {.method = STRIDA_QUANTILE_NEAREST}), {0, -0.0}));
     }
   }
