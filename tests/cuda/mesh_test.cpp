@@ -1,4 +1,6 @@
 // The paths of the mesh engine that generated cases seldom or never take, and its launches.
+#include <cuda_runtime.h>
+
 #include "conformance/suite.hpp"
 #include "launches.hpp"
 
@@ -94,6 +96,15 @@ TEST(CudaMesh, ALongSetTakesTheSameLaunchesAtAnyLength) {
     EXPECT_EQ(launches_of(rows_case(Operator::kMeshSet, kF32, 9000, 1, rows)),
               (Launches{.kernels = 3, .memsets = 1}));
   }
+}
+
+// Such an add sorts its index.
+TEST(CudaMesh, AnErrorThatTheHostLeftPendingFailsNothingAndStays) {
+  const Case call = rows_case(Operator::kMeshAdd, kF32, 300, 4, 5000);
+  void* memory = nullptr;
+  ASSERT_EQ(cudaMalloc(&memory, size_t{1} << 60), cudaErrorMemoryAllocation);
+  EXPECT_GT(launches_of(call).kernels, 1);
+  EXPECT_EQ(cudaGetLastError(), cudaErrorMemoryAllocation);
 }
 
 // An add changes its table at an extent of the index's length, and its kernel at half of that. A

@@ -18,7 +18,8 @@ struct RadixBuffer {
 };
 
 // Queues a stable sort by the lowest `key_bits` bits of the keys. It overwrites both buffers, and
-// returns whether the result is in `spare`. It can be captured in a graph.
+// returns whether the result is in `spare`. It can be captured in a graph. No error may be pending
+// in this thread.
 [[nodiscard]] bool radix_sort(const Queue& queue, RadixBuffer pairs, RadixBuffer spare,
                               int64_t count, int key_bits, std::byte* scratch);
 

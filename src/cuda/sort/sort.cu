@@ -176,6 +176,12 @@ PairLists PairLists::for_ascending_places(Arena& arena, int64_t lists, int64_t l
   pairs.words_ = arena.take<uint32_t>(pairs.places_from_, 2);
   pairs.spare_ = arena.take<uint32_t>(pairs.places_from_, 2);
   pairs.radix_scratch_ = arena.take(radix_scratch_bytes(lists * length));
+  // CUB would take an error that the host has left pending for its own, and clear it. The merge
+  // sort gives the same order in the same memory.
+  if (cudaPeekAtLastError() != cudaSuccess) {
+    pairs.low_bits_ = bits_for(length - 1);
+    pairs.form_ = Form::kWord;
+  }
   return pairs;
 }
 

@@ -1,6 +1,6 @@
 // Stands in for src/cuda/sort/cub_sort.cu, as CUB's kernels cannot run here. Like the real sort it
 // is queued on the stream, is stable, ignores the keys' higher bits, changes buffers with each pass
-// of 8 bits, and leaves the other buffer and the scratch memory spoiled.
+// of 8 bits, leaves the other buffer and the scratch memory spoiled, and fails on a pending error.
 #include "cuda/sort/cub_sort.hpp"
 
 #include <algorithm>
@@ -48,6 +48,7 @@ void run(const RadixSort& sort) {
 
 bool radix_sort(const Queue& queue, RadixBuffer pairs, RadixBuffer spare, int64_t count,
                 int key_bits, std::byte* scratch) {
+  check(cudaGetLastError(), "cub::DeviceRadixSort");
   const bool ends_in_spare = (key_bits + 7) / 8 % 2 == 1;
   RadixSort sort = {pairs, pairs, spare, static_cast<size_t>(count), key_bits, scratch};
   if (ends_in_spare) std::swap(sort.result, sort.spoiled);

@@ -36,6 +36,8 @@ namespace {
 constexpr int kDeviceCount = 2;
 constexpr size_t kDefaultSharedBytes = size_t{48} * 1024;
 
+thread_local cudaError_t last_error = cudaSuccess;
+
 struct Chip {
   int sm_count;
   int shared_bytes;
@@ -120,7 +122,8 @@ const char* cudaGetErrorString(cudaError_t status) {
   return text.c_str();
 }
 
-cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t cudaPeekAtLastError() { return last_error; }
 
 cudaError_t cudaGetDeviceCount(int* count) {
   *count = kDeviceCount;
@@ -154,7 +157,7 @@ cudaError_t cudaMalloc(void** address, size_t size) {
   const Lock lock(mutex);
   if (is_forbidden()) return spoil_capture();
   *address = shim::reserve(size);
-  if (*address == nullptr) return cudaErrorMemoryAllocation;
+  if (*address == nullptr) return last_error = cudaErrorMemoryAllocation;
   shim::set_live(*address, true);
   return cudaSuccess;
 }

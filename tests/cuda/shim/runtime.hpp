@@ -61,7 +61,9 @@ struct cudaLaunchConfig_t {
 
 extern "C" {
 const char* cudaGetErrorString(cudaError_t status);
+// These know only of a cudaMalloc that has failed.
 cudaError_t cudaGetLastError();
+cudaError_t cudaPeekAtLastError();
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaSetDevice(int device);
