@@ -43,6 +43,7 @@ PLAIN_FOLDS = r"(Total<|(Position<)?FloatExtreme<)"
 FILTERED = r"SelectInBlocks<unsigned (int|short),.*true|UpdateBest<unsigned (int|short)>"
 STREAMS = {"skips_edges": True, "bytes_in_flight": 64}
 STAGED = {"reads_shared": True, "access_bytes": 2, "trip_bytes": 8}
+ELEMENTS = {"access_bytes": 4, "trip_bytes": 32, "bytes_in_flight": 32}
 UNMASKED = {"skips_edges": True, "skips_rare_work": True}
 TABLES = {"reads_shared": True, "access_bytes": 4, "skips_rare_work": True}
 
@@ -94,19 +95,30 @@ BUDGETS = [
     Budget(FILTERED, 68, 52, **STREAMS),
     Budget(r"SelectInWarps<unsigned int>", bytes_in_flight=64),
     Budget(r"SelectInWarps<unsigned short>", 82, 54, access_bytes=8, trip_bytes=32),
-    Budget(r"CountDigits<unsigned int>", 102, 48),
-    Budget(r"CountDigits<unsigned short>", 204, 104, trip_bytes=32),
-    Budget(r"CountWinners<unsigned int>", 74, 52),
-    Budget(r"CountWinners<unsigned short>", 150, 112, trip_bytes=32),
-    Budget(r"CountQuantileDigits<unsigned int, \(Step\)0", **STREAMS),
-    Budget(r"CountQuantileDigits<unsigned int, \(Step\)1", 82, 44, **UNMASKED),
+    # Radix selection, for top-k and for quantiles, has a loop for its first digit and a dearer one.
+    Budget(r"SelectByDigits<.*unsigned int", **STREAMS),
+    Budget(r"SelectByDigits<.*unsigned int", 74, loops=2, **UNMASKED),
+    Budget(r"SelectByDigits<.*unsigned short", 128, 80, trip_bytes=32),
+    Budget(r"SelectByDigits<.*unsigned short", 160, 80, loops=2, trip_bytes=32, **UNMASKED),
+    # The first digit of a row, of a group's members, and of neighbouring columns.
+    Budget(r"SelectByDigits<QuantileTiles<unsigned int", 70, loops=3, **ELEMENTS),
+    Budget(r"CountWinners<unsigned int>"),
+    Budget(r"CountWinners<unsigned short>", 120, 88, trip_bytes=32),
     # Tokens. Each pass has a loop for float32 and one for 16-bit floats. The dearer ones weigh.
-    Budget(r"DrawInBlocks<float>", loops=4, **UNMASKED),
-    Budget(r"DrawInBlocks<float>", 150, 56, loops=7, **UNMASKED),
-    Budget(r"DrawInBlocks<float>", 290, 110, loops=8, **UNMASKED),
-    Budget(r"ScoreInBlocks<float, false>", loops=5, **UNMASKED),
+    Budget(r"DrawInBlocks<float, NotePeaks>", loops=2, **UNMASKED),
+    Budget(r"DrawInBlocks<float, (Count|Sweep)Tokens>", **UNMASKED),
+    Budget(r"DrawInBlocks<float, CountTokens>", 92, loops=2, **UNMASKED),
+    Budget(r"DrawInBlocks<float, SweepTokens>", 150, 56, loops=3, **UNMASKED),
+    Budget(r"DrawInBlocks<float, SweepTokens>", 290, 110, loops=4, **UNMASKED),
+    Budget(r"DrawInBlocks<float, TheRest>", loops=4, **UNMASKED),
+    Budget(r"DrawInBlocks<float, TheRest>", 150, 56, loops=7, **UNMASKED),
+    Budget(r"DrawInBlocks<float, TheRest>", 290, 110, loops=8, **UNMASKED),
+    Budget(r"ScoreInBlocks<float,", loops=5, **UNMASKED),
     Budget(r"ScoreInBlocks<float, false>", 106, loops=7, **UNMASKED),
     Budget(r"ScoreInBlocks<float, false>", 200, loops=8, **UNMASKED),
+    # token_scores also sums the entropy, and counts the rank.
+    Budget(r"ScoreInBlocks<float, true>", 134, loops=7, **UNMASKED),
+    Budget(r"ScoreInBlocks<float, true>", 266, 62, loops=8, **UNMASKED),
     # Mesh indexing and copies
     Budget(r"^(Take|Set)<uint4"),
     Budget(r"^Add<(?!Floats<unsigned char>).*, true,"),

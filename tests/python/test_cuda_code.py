@@ -23,7 +23,8 @@ WIDE_KERNELS = [
     (r"SelectInTeams<unsigned (short|int|long)", 1, 0),
     (r"SelectInWarps<unsigned (int|long)", 4, 0),
     (r"SelectInBlocks<.*false", 8, 0),
-    (r"(CountDigits|CountWinners|GatherWinners)<", 2, 0),
+    (r"SelectByDigits<", 2, 0),
+    (r"CountWinners<|GatherWinners<unsigned (short|int|long)", 1, 0),
     (r"CopyRuns", 2 * 16, 2 * 12),
     (r"CopyTiles", 4, 5),
 ]
