@@ -26,7 +26,8 @@ def project_commands(build: Path, places: list[Path]) -> dict[Path, dict[str, st
         file = Path(entry["file"])
         is_ours = any(map(file.is_relative_to, places)) and not file.is_relative_to(build)
         if is_ours and Path(entry["command"].split()[0]).name != "nvcc":
-            commands.setdefault(file, entry)
+            command = entry["command"].replace(" -fno-thread-jumps", "")  # which clang refuses
+            commands.setdefault(file, entry | {"command": command})
     return commands
 
 

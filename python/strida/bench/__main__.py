@@ -73,8 +73,8 @@ suites:
   logits     top-k of real logits beside PyTorch's (needs transformers, and downloads distilgpt2)
   grads      unscaling and clipping real gradients beside PyTorch's (likewise)
   decode     a decode step of distilgpt2, with PyTorch or strida choosing the tokens (likewise)
-  gpu        101 cases for a GPU beside PyTorch, with the device's and the host's time apart; they
-             also take the words unsorted and zipf; without --device cuda, a small dry run
+  gpu        every operator on a GPU beside PyTorch, with the device's and the host's time apart;
+             _gpu/cases.py has more options; without --device cuda, a small dry run
 
 STRIDA_NUM_THREADS sets the threads of every contender, and STRIDA_CPU_ISA caps strida's
 instruction set."""
@@ -157,7 +157,7 @@ def main(arguments: list[str] | None = None) -> None:
         record = {"suite": options.suite, "machine": machine.describe(), **figures}
         options.json.write_text(json.dumps(record, indent=1) + "\n")
     if wrong := figures.get("wrong"):
-        sys.exit(f"{parser.prog}: strida differs from the CPU's bits in {'; '.join(wrong)}")
+        sys.exit(f"{parser.prog}: an error, or other bits than the CPU's, in {'; '.join(wrong)}")
 
 
 if __name__ == "__main__":
