@@ -9,8 +9,7 @@
 //
 //  1. The "tail" has one element for each result of the tile so far.
 //  2. The "core" is as many whole "segments", each as long as a tile, as all the tile's windows
-//  hold
-//     before their tails. A window of less than 128 has none. A segment is added in order. The
+//     hold before their tails. A window of less than 128 has none. A segment is added in order. The
 //     state of n segments is that of the first n / 2, joined to that of the next n / 2, and then to
 //     the last one if n is odd.
 //  3. The "head" is the rest. It is added backwards.

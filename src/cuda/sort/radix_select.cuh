@@ -6,17 +6,17 @@
 //
 // A source says what the tiles are. Its elements are of type Raw, and `rank_of` makes their keys.
 //
-//   bool find(place, is_split, Work&)         whether a block has work, and which. Work has a
-//                                             `slot`, and `leads` is set in one part of each tile.
-//   void for_each(work, column, visit)        calls visit(raw) for this thread's share.
-//   Neighbouring
-//                                             threads have neighbouring columns.
-//   int64_t rank(work, column, index, census) that of a target, or -1
+//   bool find(place, is_split, Work&)
+//     Whether a block has work, and which. Work has a `slot`, and one part of each tile `leads`.
+//   void for_each(work, column, visit)
+//     Calls visit(raw) for this thread's share. Neighbouring threads have neighbouring columns.
+//   int64_t rank(work, column, index, census)
+//     That of a target, or -1.
 //   void finish(work, column, index, census, step, Target&)
-//                                             all threads call it, once the keys are known
-//   void for_each_tie(work, column, visit)    optional: calls visit(key) for Step::kTies. That
-//   finds
-//                                             the targets which `finish` has opened again.
+//     All threads call it, once the keys are known.
+//   void for_each_tie(work, column, visit)
+//     Optional: calls visit(key) for Step::kTies. That finds the targets which `finish` has opened
+//     again.
 #pragma once
 
 #include "cuda/runtime/collectives.cuh"
@@ -49,7 +49,7 @@ STRIDA_DEVICE void for_each_dense(const std::byte* x, int count, Visit visit) {
     }
   };
   if constexpr (sizeof(Raw) > 1)
-    in_rounds_of(std::integral_constant < int, sizeof(Raw) == 2 ? 2 : 4 > {});
+    in_rounds_of(std::integral_constant<int, (sizeof(Raw) == 2 ? 2 : 4)>{});
   in_rounds_of(std::integral_constant<int, 1>{});
 }
 

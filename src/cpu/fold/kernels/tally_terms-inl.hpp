@@ -103,7 +103,7 @@ class TallyTerms {
       if (hn::AllFalse(D(), hn::Abs(kIsDouble ? anchors.x : anchors.y) < constant<V>(0x1p-400)))
         return add(std::false_type());
     }
-    add(std::bool_constant < kIsDouble || kAnchors == 2 > ());
+    add(std::bool_constant<(kIsDouble || kAnchors == 2)>());
   }
 
   template <class MayVanish>
