@@ -34,13 +34,32 @@ fetch_gcc() {
   sysroot=$folder/$1-conda-linux-gnu/sysroot
 }
 
+fetch_nvcc() {
+  local toolkit=$fetched/cuda/nvidia/cu13
+  uv pip install --quiet --python "$root/build/venv/bin/python" --target "$fetched/cuda" \
+    --group "$root/pyproject.toml:nvcc"
+  # nvcc and CMake look for these names, which a wheel cannot hold, as it has no links.
+  ln -sfn lib "$toolkit/lib64"
+  ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
+  PATH=$toolkit/bin:$PATH
+  # CMake would otherwise link the runtime of a toolkit that the machine has.
+  export CUDAToolkit_ROOT=$toolkit
+  # Machine code for each current family of chips, and PTX for later ones.
+  export CUDAARCHS=${CUDAARCHS:-80-real;90-real;100-real;120}
+}
+
 # Fetches a target's compiler, and sets:
 #   toolchain       CMake's file for it
 #   conda, uv, tag  the platform's names at conda-forge, for uv, and in a wheel's name before auditwheel
-#   dist            the folder for its wheels
+#   dist, cuda      the folder for its wheels, and STRIDA_CUDA
 use_target() {
-  target=$1 toolchain=$root/cmake/toolchains/$1.cmake dist=$root/dist
+  target=$1 toolchain=$root/cmake/toolchains/$1.cmake dist=$root/dist cuda=OFF
   case $1 in
+    linux-x86_64-cuda)
+      # Its wheel has the name of the one without CUDA.
+      dist=$dist/cuda cuda=ON
+      fetch_nvcc
+      ;&
     linux-x86_64)
       conda=linux-64 uv=x86_64-manylinux_2_28 tag=linux_x86_64
       fetch_gcc x86_64 $conda
@@ -56,7 +75,7 @@ use_target() {
       conda=osx-arm64 uv=aarch64-apple-darwin tag=macosx_14_0_arm64
       export MACOSX_DEPLOYMENT_TARGET=14.0
       ;;
-    *) echo "unknown target: $1; there are ${all_targets[*]}" >&2 && exit 2 ;;
+    *) echo "unknown target: $1; there are ${all_targets[*]} linux-x86_64-cuda" >&2 && exit 2 ;;
   esac
 }
 

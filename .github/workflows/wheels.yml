@@ -39,6 +39,26 @@ jobs:
           name: wheels-${{ matrix.runner }}
           path: dist
 
+  # The runner has no GPU, so this tests only the wheel's CPU operators.
+  cuda:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.14"
+      - run: ./dev wheels linux-x86_64-cuda
+      - run: |
+          python -m pip install dist/cuda/*.whl ml_dtypes
+          python tools/installed_package_job.py cuda
+          python tests/package/digest.py > dist/digest-cuda.txt
+      - uses: actions/upload-artifact@v6
+        with:
+          name: wheels-cuda
+          path: dist
+
   sdist:
     runs-on: ubuntu-24.04
     steps:
@@ -52,7 +72,7 @@ jobs:
           path: dist
 
   same-bits:
-    needs: wheels
+    needs: [wheels, cuda]
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/download-artifact@v6
