@@ -13,7 +13,7 @@ hypothesis.settings.register_profile("extended", max_examples=3000, derandomize=
 hypothesis.settings.load_profile("ci")
 
 HAS_GPU = HAS_TORCH and strida.build_info()["cuda"] is not None and torch.cuda.is_available()
-_MISSING = re.compile("No module named '(torch|transformers|tokenizers|jax)'|needs PyTorch")
+_MISSING = re.compile("No module named '(torch|transformers|tokenizers|jax|scipy)'|needs PyTorch")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
@@ -25,7 +25,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _skipped_if_it_needs_more(report):
-    """Where PyTorch is not installed, a file or a test that needs it, its kin or JAX is skipped."""
+    """Where PyTorch is not installed, what needs it, its kin, JAX or SciPy is skipped."""
     may_skip = report.failed and not HAS_TORCH
     if may_skip and (missing := _MISSING.search(report.longreprtext + report.capstdout)):
         report.outcome, report.longrepr = "skipped", (report.fspath, 0, missing[0])
