@@ -80,10 +80,12 @@ def _reduce_variables(
     dataset: xr.Dataset, codes: xr.Variable, size: int, reduction: Reduction, least: int | None
 ) -> dict[Hashable, xr.Variable]:
     """Each variable gets the groups, of which none is empty, as its first dimension."""
-    labels, results, rest = codes.values.ravel(), {}, {}
+    labels, results, rest, constants = codes.values.ravel(), {}, {}, {}
     for name in dataset.data_vars:
         variable = _along_elements(dataset.variables[name], codes)
-        if _ELEMENT in variable.dims and is_served(variable.data):
+        if _ELEMENT not in variable.dims:
+            constants[name] = variable
+        elif is_served(variable.data):
             axis = variable.get_axis_num(_ELEMENT)
             data = reduction.of_data(variable.data, labels, size, axis, least)
             dims = [_GROUP if each == _ELEMENT else each for each in variable.dims]
@@ -93,6 +95,10 @@ def _reduce_variables(
     if rest:
         unserved = xr.Dataset(rest, {_GROUP: (_ELEMENT, np.where(labels < 0, np.nan, labels))})
         results |= getattr(unserved.groupby(_GROUP), reduction.op)(**reduction.options).variables
+    if constants:  # As without flox, each group reduces them over no dimension.
+        one_group = getattr(xr.Dataset(constants, {_ELEMENT: [0]}), reduction.op)
+        for name, each in variables_of(one_group(dim=_ELEMENT, **reduction.options)).items():
+            results[name] = each.set_dims({_GROUP: size, **each.sizes}).copy()
     return {n: results[n].transpose(_GROUP, ...) for n in dataset.data_vars if n in results}
 
 
@@ -186,13 +192,14 @@ def _reduce_like_flox(
 
 
 def serves(source: Labelled, groupby: Any, codes: xr.Variable) -> bool:
-    """Not if the labels would replace a variable that is more than a key, which xarray refuses."""
+    """Not if the labels would replace more than a key, be it a variable or a dimension."""
     variables = variables_of(source)
     replaced = [variables[each.name] for each in groupby.groupers if each.name in variables]
     # Seasons that overlap give the codes a dimension of their own.
     keyed = {dim for each in groupby.groupers for dim in each.group.dims}
     return (
         keyed <= set(source.dims)
+        and all(each.name in keyed or each.name not in source.dims for each in groupby.groupers)
         and (keyed == set(codes.dims) or all(keyed <= set(v.dims) for v in variables.values()))
         and all(set(variable.dims) <= set(codes.dims) for variable in replaced)
         and any(is_served(variable.data) for variable in variables.values())

@@ -9,6 +9,7 @@ import dask
 import dask.array
 import dask.callbacks
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from xarray.groupers import EncodedGroups
@@ -134,6 +135,16 @@ def test_a_variable_that_lacks_the_keys_dimension(op, engine):
     check(chain(WAYS["resample"], methodcaller(op)), DATASET[["sst", "ships", "depth"]])
 
 
+@pytest.mark.parametrize(("op", "expected"), [("count", 1), ("std", 0)])
+def test_such_a_variable_beside_categories_which_keep_xarray_from_flox(op, expected, engine):
+    kinds = pd.Categorical(["p", "q", "p"])
+    dataset = xr.Dataset({"a": ("t", [1.0, 2, 4]), "height": ("x", [7.0, 9])}, {"k": ("t", kinds)})
+    with accelerate():
+        result = getattr(dataset.groupby("k"), op)()
+    for each in (result, dataset.strida.group_reduce("k", op)):
+        assert each.height.values.tolist() == [[expected] * 2] * 2
+
+
 def test_seasons_that_overlap():
     if not hasattr(xr.groupers, "SeasonGrouper"):
         pytest.skip("this xarray has no groupers of seasons")
@@ -166,6 +177,7 @@ def test_pairs(function):
     for other, dim in [(series, "time"), (SST.T**2, None), (SST.rename(lon="other"), ["time"])]:
         check(lambda x, y=other, dim=dim: getattr(xr, function)(x, y, dim), SST, LAZY)
     check(lambda x: getattr(xr, function)(series, x, "time"), SST.astype("f4"), error=1e-4)
+    check(lambda x: getattr(xr, function)(x, SST.isel(lon=0), ["time", "lon"]), SST)
 
 
 def hard_data():
@@ -256,6 +268,7 @@ class Subclass(xr.DataArray):
         lambda: DATASET.ships.sum(min_count=20),
         lambda: BY_MONTH(SST).mean("lat"),
         lambda: BY_MONTH(SST).mean("day"),
+        lambda: xr.DataArray(np.eye(2)).groupby(xr.DataArray([0, 1], name="dim_1")).mean(),
         lambda: BY_MONTH(SST) - 1,
         lambda: BY_MONTH(SST) - SST,
         lambda: SST.groupby("phase") - xr.DataArray([1, 2], {"phase": [1, 2.5]}),
