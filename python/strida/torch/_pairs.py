@@ -45,9 +45,10 @@ def _backward(call: Call, *grads: Tensor) -> list[Tensor | None]:
             if call.op == "corr"
             else covariance_slope(other, grad)
         )
+        slope = masked(own.slices.present, slope)
         if moments:
             slope = if_used(grad, slope) + moments_slope(own.slices, *moments[1 + side :: 2])
-        return sum_to(masked(own.slices.present, slope), call[side])
+        return sum_to(slope, call[side])
 
     return [by_input(side) if call.needs[side] else None for side in (0, 1)]
 

@@ -5,11 +5,13 @@ have their powers of two taken out, and put back at the end. That is exact.
 """
 
 import abc
+import copy
 import math
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from strida.torch._arguments import computable
 from strida.torch._log_probs import scaled_softmax
@@ -79,13 +81,23 @@ class Slices(abc.ABC):
 
     def __init__(self, call: Call, x: Tensor, axes: list[int], present: Tensor | None) -> None:
         self.call, self.x, self.axes, self.present = call, x, axes, present
+        self._all_present = present
         # A slice with too few elements, or no weight, gives NaN whatever it holds. Its elements
         # count as absent, so that they spoil nothing if the caller skips that result.
         if call.weights is not None and call.op != "sum":
             weights = masked(present, widened(call.weights.detach())).expand(x.shape)
             self._leave_out(self.fold("sum", weights, None) == 0)
-        elif call.ddof and isinstance(count := self.count(), Tensor):
-            self._leave_out(count <= call.ddof)
+        elif call.ddof:
+            if isinstance(count := self.count(), Tensor):
+                self._leave_out(count <= call.ddof)
+            elif not statically_known_true(count > int(min(call.ddof, 2**62))):
+                self._leave_out(torch.full([1] * len(x.shape), count, device=x.device) <= call.ddof)
+
+    def with_short_ones(self) -> "Slices":
+        """For the mean of a slice that is too short for its variance."""
+        slices = copy.copy(self)
+        slices.present = self._all_present
+        return slices
 
     def _leave_out(self, slices: Tensor) -> None:
         if may_hold(slices):
@@ -187,9 +199,9 @@ def _shares(slices: Slices, grad: Tensor, weights: Tensor | None, ddof: float = 
         total = slices.fold("sum", weights.expand(slices.x.shape), None)
         divisor = torch.where(torch.as_tensor(count == 0), 1, total).to(grad.dtype)
     elif isinstance(count, Tensor):
-        divisor = torch.where(count == 0, 1, (count.to(grad.dtype.to_real()) - ddof).clamp(min=0))
+        divisor = torch.where(count == 0, 1, count.to(grad.dtype.to_real()) - ddof)
     else:
-        divisor = torch.sym_max(count - ddof, 0.0) if ddof else count
+        divisor = count - ddof if ddof else count
     return slices.spread(grad / divisor)
 
 
@@ -297,7 +309,10 @@ def if_used(grad: Tensor, slope: Tensor) -> Tensor:
 
 
 def moments_slope(slices: Slices, by_mean: Tensor, by_var: Tensor) -> Tensor:
-    return _mean_slope(slices, by_mean) + if_used(by_var, _var_slope(slices, by_var))
+    """It is 0 where x is absent."""
+    of_var = masked(slices.present, if_used(by_var, _var_slope(slices, by_var)))
+    slices = slices.with_short_ones()
+    return masked(slices.present, _mean_slope(slices, by_mean)) + of_var
 
 
 SLOPES: dict[str, Function] = {

@@ -12,15 +12,14 @@ from strida.torch._batches import whole_batch
 from strida.torch._mesh import SPREAD
 from strida.torch._operator import Call, native_operator
 from strida.torch._reductions import SUM, AlongAxes, reduced_extents
-from strida.torch._slopes import masked, moments_slope, widened
+from strida.torch._slopes import moments_slope, widened
 
 # ---- moments ----
 
 
 def _moments_backward(call: Call, _: Tensor, *grads: Tensor) -> list[Tensor]:
     slices = AlongAxes(call, call.x)
-    slope = moments_slope(slices, *map(slices.with_kept_axes, grads))
-    return [masked(slices.present, slope).to(call.x.dtype)]
+    return [moments_slope(slices, *map(slices.with_kept_axes, grads)).to(call.x.dtype)]
 
 
 MOMENTS = native_operator(

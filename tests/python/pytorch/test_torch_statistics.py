@@ -146,6 +146,22 @@ def test_an_unused_variance_does_not_spoil_the_mean():
     assert gradient(lambda x: strida.moments(x, ddof=2).mean, torch.ones(2)).tolist() == [0.5, 0.5]
 
 
+def test_a_slice_too_short_for_a_variance_still_has_a_mean():
+    x = torch.tensor([[1.0, 3], [5, NAN]])
+    for mean in (
+        lambda x: strida.moments(x, 1, ddof=1, skipna=True).mean,
+        lambda x: strida.comoments(x, torch.ones(2), 1, ddof=1, skipna=True).mean_x,
+        lambda x: strida.comoments(torch.ones(2), x, 1, ddof=1, skipna=True).mean_y,
+    ):
+        assert gradient(lambda x, mean=mean: mean(x).sum(), x).tolist() == [[0.5, 0.5], [1, 0]]
+
+
+@pytest.mark.parametrize("ddof", [2, 2.5])
+@pytest.mark.parametrize("op", [strida.var, strida.std, lambda x, **k: strida.cov(x, x * x, **k)])
+def test_no_degree_of_freedom_passes_nothing_on_without_a_mask_too(op, ddof):
+    assert gradient(lambda x: op(x, ddof=ddof), torch.tensor([1.0, 3])).tolist() == [0, 0]
+
+
 @pytest.mark.parametrize("rank", range(5))
 def test_ties_in_a_quantile_follow_kth_value(rank):
     x = torch.tensor([2.0, 0.0, 2, -0.0, 2])
