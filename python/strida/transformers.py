@@ -7,6 +7,7 @@ runs too, on scores in which only the drawn token is left.
 import copy
 import itertools
 import math
+from types import EllipsisType
 from typing import Any
 
 import torch
@@ -164,10 +165,10 @@ def generate(
     model: Any,
     inputs: Any = None,
     *,
-    temperature: float | Tensor | None = None,
-    top_k: int | Tensor | None = None,
-    top_p: float | Tensor | None = None,
-    min_p: float | Tensor | None = None,
+    temperature: float | Tensor | EllipsisType | None = ...,
+    top_k: int | Tensor | EllipsisType | None = ...,
+    top_p: float | Tensor | EllipsisType | None = ...,
+    min_p: float | Tensor | EllipsisType | None = ...,
     seed: int | Tensor | None = None,
     logits_processor: list[LogitsProcessor] | None = None,
     **options: Any,
@@ -176,9 +177,10 @@ def generate(
 
     The five settings are those of `sample`: each is a number, or a tensor with one entry for each
     sequence. One that is left out has the value that transformers would take from the generation
-    config. If that does not sample, a seed or a positive temperature turns sampling on. Without a
-    seed, one is drawn from PyTorch's generator. `step` counts the new tokens from 0. With
-    `output_scores`, a step's scores hold the drawn token's log-probability, and -inf elsewhere.
+    config, and None turns it off. If the config does not sample, a seed or a positive temperature
+    turns sampling on. Without a seed, one is drawn from PyTorch's generator. `step` counts the new
+    tokens from 0. With `output_scores`, a step's scores hold the drawn token's log-probability, and
+    -inf elsewhere.
 
     With a watermark, or a warper that `sample` lacks, such as `typical_p`, transformers makes all
     the cuts in its own order, and `sample` draws from what is left.
@@ -195,14 +197,14 @@ def generate(
             for a mode that does not draw single tokens, such as beam search.
     """
     values = temperature, top_k, top_p, min_p
-    given = {name: v for name, v in zip(_SETTINGS, values, strict=True) if v is not None}
+    given = {name: v for name, v in zip(_SETTINGS, values, strict=True) if v is not ...}
     if not hasattr(model, "generate") and isinstance(model, transformers.Pipeline):
         own = {"logits_processor": logits_processor} if logits_processor else {}
         return _with_generate(model, seed, given | own)(inputs, **options)
 
-    config = _read_config(model, options, temperature, seed)
-    configured = {name: v for name in _SETTINGS if (v := getattr(config, name)) is not None}
-    settings = _SETTINGS | configured | given
+    config = _read_config(model, options, given.get("temperature"), seed)
+    asked = {name: getattr(config, name) for name in _SETTINGS} | given
+    settings = _SETTINGS | {name: v for name, v in asked.items() if v is not None}
     if not config.do_sample:
         settings["temperature"] = 0.0
     elif seed is None:

@@ -71,6 +71,8 @@ def test_each_token_and_score_is_that_of_sample(model, configure):
             {"temperature": 3, "top_k": 50, "top_p": 0.8},
         ),
         ({"do_sample": True, "top_k": 4, "min_p": 0.2}, {"seed": 3, "top_k": 0}, {"min_p": 0.2}),
+        ({"do_sample": True, "top_p": 0.1}, {"seed": 3, "top_k": None, "top_p": None}, {}),
+        ({"temperature": 3.0}, {"seed": 3, "temperature": None}, {"top_k": 50}),
         ({"do_sample": True, "typical_p": 0.1}, {"temperature": 0}, {"temperature": 0}),
         ({"do_sample": True}, {"do_sample": False, "seed": 3}, {"temperature": 0}),
     ],
