@@ -18,16 +18,18 @@ class _Axis(NamedTuple):
     labels: Any  # a pandas index, or None
 
 
-def _labelled_axes(value: Any) -> list[_Axis]:
+def _labelled_axes(value: Any, may_broadcast: bool = True) -> list[_Axis]:
+    """With `may_broadcast`, the lone column of a frame fits any labels."""
     names = lineage(type(value))
     if "xarray.DataArray" in names or "xarray.Variable" in names:
         indexes = getattr(value, "indexes", {})
         return [_Axis(dimension, indexes.get(dimension)) for dimension in value.dims]
     if "pandas.Series" in names:
         return [_Axis(None, value.index)]
-    if "pandas.DataFrame" in names:  # A lone column may be there to broadcast.
-        columns = value.columns if len(value.columns) > 1 else None
-        return [_Axis(None, value.index), _Axis(None, columns)]
+    is_lazy = "dask.DataFrame" in names or "dask_expr.DataFrame" in names
+    if "pandas.DataFrame" in names or is_lazy:
+        columns = None if may_broadcast and len(value.columns) == 1 else value.columns
+        return [_Axis(None, None if is_lazy else value.index), _Axis(None, columns)]
     return []
 
 
@@ -56,7 +58,9 @@ def check(op: str, call: Call) -> None:
     index = call.get("index")
     if len(containers) < (1 if isinstance(index, Mapping) else 2):
         return
-    labelled = {name: axes for name, value in containers.items() if (axes := _labelled_axes(value))}
+    # A series would run across a lone column, and pair each of its elements with all the rows.
+    has_series = any("pandas.Series" in lineage(type(call.get(name))) for name in ("x", "y"))
+    labelled = {name: _labelled_axes(value, not has_series) for name, value in containers.items()}
     rank = max(_rank(call[name]) for name in ("x", "y", "logits") if name in call)
     placed = [
         (name, position, axis)

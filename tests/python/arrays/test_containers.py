@@ -321,6 +321,7 @@ SERIES = BY_LAT.to_pandas()
         lambda: strida.group_reduce(GRID, [0, 1], 2, axis=1, weights=BY_LAT),
         lambda: strida.corr(GRID, BY_LAT, 0),
         lambda: strida.cov(SERIES, SERIES[::-1]),
+        lambda: strida.corr(FRAME[[10]], SERIES),
         lambda: strida.topk(GRID, 1, 0, lengths=BY_LAT.astype(int)),
         lambda: strida.sample(GRID.T, temperature=BY_LAT, seed=1),
         lambda: strida.log_probs(FRAME.T, SERIES.astype(int) // 2),
@@ -330,6 +331,14 @@ SERIES = BY_LAT.to_pandas()
 def test_labels_that_disagree_are_refused(call):
     with pytest.raises(ValueError, match="arrays pair by position"):
         call()
+
+
+def test_the_columns_of_lazy_frames_are_compared():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(FRAME * [1, -1], 2)
+    for corr in (strida.corr, pytest.importorskip("strida.dask").corr):
+        assert np.asarray(corr(frame, frame, 0)).tolist() == [1, 1]
+        with pytest.raises(ValueError, match="arrays pair by position"):
+            corr(frame, frame[[20, 10]], 0)
 
 
 def test_labels_that_agree():
