@@ -147,7 +147,7 @@ void GroupedSlices::sort_slices_in_lanes(const Tile<3>& tile, Groups groups,
     const int64_t width = std::min(lane_width_, key_bytes_ / pitch * lanes_.lanes());
     for (int64_t done = 0; done < tile.axis.extent; done += width) {
       const Tile<3> part = part_of(tile, done, width);
-      const Panels panels{own.keys, pitch, own.counts, length, part.axis.extent};
+      const KeyPanels panels{own.keys, pitch, own.counts, length, part.axis.extent};
       lanes_.load(panels, kBandRows, [&](int64_t first, int64_t count) {
         first += labels_.start(group);
         if (!turned) return reader_.across(part, first, count, own.across);
@@ -178,7 +178,7 @@ void GroupedSlices::sort_groups_in_lanes(Groups groups, const Worker& own) const
       lengths[lane] = length > longest_in_lanes_ ? 0 : length;
       longest = std::max<int64_t>(longest, lengths[lane]);
     }
-    const Panels panels{own.keys, lanes_.panel_pitch(longest), own.counts, longest, width};
+    const KeyPanels panels{own.keys, lanes_.panel_pitch(longest), own.counts, longest, width};
     uint8_t allowed[kBandRows * Neighbours::kMost];
     auto* const mask = reinterpret_cast<std::byte*>(allowed);
     lanes_.load(panels, kBandRows, [&](int64_t first, int64_t count) {

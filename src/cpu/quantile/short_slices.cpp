@@ -40,7 +40,7 @@ LaneQuantiles::LaneQuantiles(const QuantileProblem& problem, int64_t longest)
       kernels_(kernels_for(problem, longest)),
       encoding_{QuantileKey::of(problem.input, QuantileKey::kMostPositions), problem.skipna} {}
 
-void LaneQuantiles::write(const Panels& panels, double q, std::byte* out,
+void LaneQuantiles::write(const KeyPanels& panels, double q, std::byte* out,
                           int64_t out_stride) const {
   const DType input = problem_.input;
   const DType result = problem_.result.dtype;
@@ -67,13 +67,13 @@ void LaneQuantiles::write(const Panels& panels, double q, std::byte* out,
   convert(lower, DType::kFloat64, out, result, out_stride);
 }
 
-void LaneQuantiles::sort_and_write(const Panels& panels, Lookahead ahead, std::byte* out,
+void LaneQuantiles::sort_and_write(const KeyPanels& panels, Lookahead ahead, std::byte* out,
                                    int64_t out_stride) const {
   const LaneSort sort = lane_sort(key_size());
   for (int64_t first = 0; first < panels.width; first += Neighbours::kMost) {
-    const Panels some{panels.keys + first / lanes() * panels.pitch, panels.pitch,
-                      panels.counts + first * key_size(), panels.length,
-                      std::min(Neighbours::kMost, panels.width - first)};
+    const KeyPanels some{panels.keys + first / lanes() * panels.pitch, panels.pitch,
+                         panels.counts + first * key_size(), panels.length,
+                         std::min(Neighbours::kMost, panels.width - first)};
     for (int64_t panel = 0; panel * lanes() < some.width; ++panel)
       sort(some.keys + panel * some.pitch, some.length, ahead);
     for (int64_t q = 0; q < problem_.q_count; ++q)
@@ -122,8 +122,8 @@ void ShortSlices::run() const {
     const Worker worker(arena, *this);
     for (int64_t index = begin; index < end; ++index) {
       const Tile<3> tile = tiles[index];
-      const Panels panels{worker.keys, panel_pitch_, worker.counts, problem_.length,
-                          tile.axis.extent};
+      const KeyPanels panels{worker.keys, panel_pitch_, worker.counts, problem_.length,
+                             tile.axis.extent};
       steps_.load(panels, band_, [&](int64_t first, int64_t count) {
         return reader_.across(tile, first, count, worker.staging);
       });

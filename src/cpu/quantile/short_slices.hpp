@@ -19,7 +19,7 @@ class LaneQuantiles {
 
   // Fills the panels from rows_of(first, count), which is asked for up to `band` rows at a time.
   template <class RowsOf>
-  void load(const Panels& panels, int64_t band, RowsOf rows_of) const {
+  void load(const KeyPanels& panels, int64_t band, RowsOf rows_of) const {
     if (panels.length == 0)
       std::fill_n(panels.counts, round_up(panels.width, lanes()) * key_size(), std::byte{0});
     for (int64_t first = 0; first < panels.length; first += band) {
@@ -28,11 +28,11 @@ class LaneQuantiles {
     }
   }
 
-  void sort_and_write(const Panels& panels, Lookahead ahead, std::byte* out,
+  void sort_and_write(const KeyPanels& panels, Lookahead ahead, std::byte* out,
                       int64_t out_stride) const;
 
  private:
-  void write(const Panels& panels, double q, std::byte* out, int64_t out_stride) const;
+  void write(const KeyPanels& panels, double q, std::byte* out, int64_t out_stride) const;
 
   const QuantileProblem& problem_;
   const QuantileKernels& kernels_;

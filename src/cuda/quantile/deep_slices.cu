@@ -88,7 +88,7 @@ struct DeepTiles {
     const uint64_t upper = shuffle_xor(lower.prefix, log_ranks);
     target.rank = -1;
     if (!exists(work, column, index) || is_upper(index)) return;
-    const Slices& slices = by_position;
+    const QuantileSlices& slices = by_position;
     uint64_t bits = (lower.prefix & 1) * sign_bit(key.type);
     if (found_by != radix::Step::kTies) {
       bits = slices.quantile(key, q_of(work, index), present(census), [&](const Ranks& ranks) {
@@ -102,8 +102,8 @@ struct DeepTiles {
     slices.write(work.first_slice + column, q_of(work, index), bits, work.group * groups.stride);
   }
 
-  Slices by_address;
-  Slices by_position;
+  QuantileSlices by_address;
+  QuantileSlices by_position;
   Groups groups;
   QuantileKey key;
   Ranking rank_of;
@@ -124,7 +124,7 @@ struct QuantileTiles : DeepTiles {
   template <class Visit>
   STRIDA_DEVICE void for_each(const Work& work, int column, Visit visit) const {
     if (work.first_slice + column >= by_address.count) return;
-    const Slices::Start start = by_address.start(work.first_slice + column, work.members);
+    const QuantileSlices::Start start = by_address.start(work.first_slice + column, work.members);
     if (log_width == 0 && by_address.is_dense<Raw>(start)) {
       return radix::for_each_dense<Raw>(start.x + work.begin * sizeof(Raw),
                                         static_cast<int>(work.end - work.begin), visit);
@@ -134,7 +134,7 @@ struct QuantileTiles : DeepTiles {
 
   template <class Visit>
   STRIDA_DEVICE void for_each_tie(const Work& work, int column, Visit visit) const {
-    const Slices::Start start = by_position.start(work.first_slice + column, work.members);
+    const QuantileSlices::Start start = by_position.start(work.first_slice + column, work.members);
     for_each_in(by_position, start, work, [&](int64_t place, Raw raw) {
       if (static_cast<Raw>(raw << 1) == 0)
         visit(2 * static_cast<uint64_t>(place) + (raw != 0 ? 1 : 0));
@@ -142,8 +142,8 @@ struct QuantileTiles : DeepTiles {
   }
 
   template <class Visit>
-  STRIDA_DEVICE void for_each_in(const Slices& slices, Slices::Start start, const Work& work,
-                                 Visit visit) const {
+  STRIDA_DEVICE void for_each_in(const QuantileSlices& slices, QuantileSlices::Start start,
+                                 const Work& work, Visit visit) const {
     slices.for_each<Raw>(start, work.begin + (thread_id() >> log_width), work.end,
                          thread_count() >> log_width, [&](int64_t place, Raw raw, bool is_allowed) {
                            if (is_allowed) visit(place, raw);
@@ -174,9 +174,9 @@ void DeepSlices::run(const Queue& queue, const QuantileProblem& problem, const Q
                      const Groups& groups) const {
   const DType type = problem.input;
   const bool has_groups = groups.firsts != nullptr;
-  const Slices by_position(problem, q, Slices::Order::kByPosition);
+  const QuantileSlices by_position(problem, q, QuantileSlices::Order::kByPosition);
   const DeepTiles all = {
-      has_groups ? by_position : Slices(problem, q, Slices::Order::kByAddress),
+      has_groups ? by_position : QuantileSlices(problem, q, QuantileSlices::Order::kByAddress),
       by_position,
       groups,
       // As Ranking makes them: the zeros have the key in the middle, and need no room.

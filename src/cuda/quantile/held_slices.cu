@@ -20,7 +20,7 @@ static_assert(tuning::kQuantileHeldBytes / 4 < kSpoiled / 2);
 enum class Way : uint8_t { kSortInLanes, kNarrowInWarps, kNarrowInBlock, kSortInBlock };
 
 struct HeldPlan {
-  Slices slices;
+  QuantileSlices slices;
   QuantileKey key;
   Way way;
   bool side_by_side;
@@ -181,7 +181,7 @@ void serve_held_slices(const Queue& queue, const QuantileProblem& problem, const
   Way way = 1 << log_width >= kWarps ? Way::kNarrowInWarps : Way::kNarrowInBlock;
   if (q.is_long()) way = Way::kSortInBlock;
   if (problem.length <= capacity(kPerWarp, 64)) way = Way::kSortInLanes;
-  const HeldPlan plan = {Slices(problem, q, Slices::Order::kByPosition),
+  const HeldPlan plan = {QuantileSlices(problem, q, QuantileSlices::Order::kByPosition),
                          QuantileKey::of(problem.input, problem.length),
                          way,
                          log_slices_per_sector(problem) > 0,

@@ -19,7 +19,7 @@ struct QuantilesOfShortGroups {
     Key keys[kThreads * kPerLane];
   };
 
-  Slices slices;
+  QuantileSlices slices;
   QuantileKey key;
   Groups groups;
   Divisor<uint64_t> tiles;
@@ -30,7 +30,7 @@ struct QuantilesOfShortGroups {
   STRIDA_DEVICE void serve(int64_t group, int64_t slice, int length, int lanes) const {
     const int lane = lane_id() & (lanes - 1);
     const bool has_slice = slice < slices.count;
-    const Slices::Start start = slices.start(has_slice ? slice : 0);
+    const QuantileSlices::Start start = slices.start(has_slice ? slice : 0);
     const int64_t* members = groups.members + groups.firsts[group];
     int missing = 0;  // a NaN that is not skipped counts for the whole group
     auto own = make_pack<kPerLane>([&](int i) {
@@ -90,8 +90,9 @@ void serve_short_groups(const Queue& queue, const QuantileProblem& problem, cons
                         const Groups& groups) {
   with_bits(problem.input, [&]<class Raw>(Raw) {
     const QuantilesOfShortGroups<Raw> kernel = {
-        Slices(problem, q, Slices::Order::kByPosition), QuantileKey::of(problem.input, kPerWarp),
-        groups, Divisor<uint64_t>(ceil_div(problem.slices.count(), kWarpSize))};
+        QuantileSlices(problem, q, QuantileSlices::Order::kByPosition),
+        QuantileKey::of(problem.input, kPerWarp), groups,
+        Divisor<uint64_t>(ceil_div(problem.slices.count(), kWarpSize))};
     launch(queue, kernel, ceil_div(kernel.items(), kernel.kWarps));
   });
 }

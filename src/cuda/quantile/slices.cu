@@ -40,7 +40,7 @@ int log_slices_per_sector(const QuantileProblem& problem) {
   return ceil_log2(problem.slices_within(kSectorBytes));
 }
 
-Slices::Slices(const QuantileProblem& problem, const QuantileList& q, Order order)
+QuantileSlices::QuantileSlices(const QuantileProblem& problem, const QuantileList& q, Order order)
     : q(q),
       count(problem.slices.count()),
       length(problem.length),

@@ -41,7 +41,7 @@ inline constexpr int64_t kSectorBytes = 32;
 // The base-2 logarithm of how many slices to read together, because they share sectors.
 int log_slices_per_sector(const QuantileProblem& problem);
 
-class Slices {
+class QuantileSlices {
  public:
   enum class Order : uint8_t { kByPosition, kByAddress };
 
@@ -54,7 +54,7 @@ class Slices {
     const int64_t* members;  // if not null, the positions of a group, on a slice's one axis
   };
 
-  Slices(const QuantileProblem& problem, const QuantileList& q, Order order);
+  QuantileSlices(const QuantileProblem& problem, const QuantileList& q, Order order);
 
   STRIDA_DEVICE Start start(int64_t slice, const int64_t* members = nullptr) const {
     const Offsets<3> at = slices_(slice);

@@ -20,7 +20,7 @@ struct SortedBatch {
   static constexpr int kThreads = tuning::kQuantileSortedThreads;
   static constexpr int kPartLength = kThreads * tuning::kQuantileLoads;
 
-  Slices slices;
+  QuantileSlices slices;
   QuantileKey key;
   uint64_t highest;
   PairLists pairs;
@@ -103,7 +103,7 @@ SortedSlices::SortedSlices(Arena& arena, const QuantileProblem& problem)
 
 void SortedSlices::run(const Queue& queue, const QuantileProblem& problem,
                        const QuantileList& q) const {
-  const Slices slices(problem, q, Slices::Order::kByPosition);
+  const QuantileSlices slices(problem, q, QuantileSlices::Order::kByPosition);
   for (int64_t first = 0; first < slices.count; first += slices_at_once_) {
     const int64_t count = smaller(slices_at_once_, slices.count - first);
     const auto batch = [&](const PairLists& pairs, int64_t items) {

@@ -35,8 +35,8 @@ class Keys {
 
   static HWY_INLINE V all(uint64_t value) { return hn::Set(D(), static_cast<Key>(value)); }
 
-  // Loads the first `lanes` elements; the others are absent. Updates the counts of Panels. `tags`
-  // are twice the positions.
+  // Loads the first `lanes` elements; the others are absent. Updates the counts of KeyPanels.
+  // `tags` are twice the positions.
   HWY_INLINE V encode(const std::byte* x, const std::byte* where, int64_t lanes, V tags,
                       V& counts) const {
     const auto load_lanes = [=](auto d, const std::byte* from) HWY_ATTR {
@@ -223,11 +223,11 @@ BandCounts encode_in_bands(const Encoding& encoding, const MaskedRows& row, int6
 
 template <class Keys>
 void encode_across(const Encoding& encoding, const MaskedRows& given_rows, int64_t count,
-                   int64_t position, const Panels& given_panels) {
+                   int64_t position, const KeyPanels& given_panels) {
   using D = typename Keys::D;
   const Keys keys(encoding.key, encoding.skipna);
   const MaskedRows rows = given_rows;
-  const Panels panels = given_panels;
+  const KeyPanels panels = given_panels;
   std::byte* panel = panels.keys + position * kVectorBytes;
   for (int64_t slice = 0; slice < panels.width; slice += kLanes<D>, panel += panels.pitch) {
     std::byte* saved_counts = panels.counts + slice * sizeof(typename Keys::Key);
@@ -251,13 +251,13 @@ void encode_across(const Encoding& encoding, const MaskedRows& given_rows, int64
 
 // The lanes that have the same count are served together.
 template <class Keys>
-bool pick(const QuantileKey& key, const Panels& given_panels, QuantileMethod method, double q,
+bool pick(const QuantileKey& key, const KeyPanels& given_panels, QuantileMethod method, double q,
           Neighbours& out) {
   using D = typename Keys::D;
   using Count = typename Keys::Count;
   const Full<double> reals;
   const Full<int64_t> wide;
-  const Panels panels = given_panels;
+  const KeyPanels panels = given_panels;
   const Keys keys(key);
   const auto missing = Keys::all(no_quantile(key.type));
   const Ranks of_whole = Ranks::of(method, q, HWY_MAX(panels.length, 1));

@@ -28,7 +28,7 @@ struct Encoding {
 
 // The keys of `width` slices of `length` elements. A panel is an array of vectors, with a slice in
 // each lane.
-struct Panels {
+struct KeyPanels {
   std::byte* keys;
   int64_t pitch;  // from one panel to the next
   // For each slice, a signed number as wide as a key: how many of its elements are present. It is
@@ -58,14 +58,14 @@ struct KeyBands {
 
 // What a row had in some KeyBands.
 struct BandCounts {
-  int64_t present;  // or a negative number as in Panels
+  int64_t present;  // or a negative number as in KeyPanels
   int64_t inside;
   int64_t below_ends[KeyBands::kMost];
 };
 
 struct QuantileKernels {
   // Encodes one row of `count` elements. Returns how many are present, or a negative number as in
-  // Panels. The keys lie in scratch memory: see kSlack.
+  // KeyPanels. The keys lie in scratch memory: see kSlack.
   int64_t (*encode_along)(const Encoding& encoding, const MaskedRows& row, int64_t count,
                           std::byte* keys);
 
@@ -75,11 +75,11 @@ struct QuantileKernels {
 
   // Encodes `count` rows, with one element of each slice in a row, from `position` on.
   void (*encode_across)(const Encoding& encoding, const MaskedRows& rows, int64_t count,
-                        int64_t position, const Panels& panels);
+                        int64_t position, const KeyPanels& panels);
 
   // From sorted panels of at most Neighbours::kMost slices. Where there is no quantile, `lower` is
   // no_quantile(). Returns false only if every fraction is 0.
-  bool (*pick)(const QuantileKey& key, const Panels& panels, QuantileMethod method, double q,
+  bool (*pick)(const QuantileKey& key, const KeyPanels& panels, QuantileMethod method, double q,
                Neighbours& neighbours);
 
   // Replaces `lower`. All three are aligned, and have room for whole vectors.
