@@ -97,7 +97,7 @@ TEST(CudaFilteredTopk, UnfilledSlotsOfPartsDoNotCompete) {
 }
 
 TEST(CudaFilteredTopk, RadixSelectionCountsWhatIsPresent) {
-  expect_right_with_few_present(kI32, {2, 5001}, 2100, 1);
+  for (const Type type : {kI8, kI16, kI32}) expect_right_with_few_present(type, {2, 5001}, 2100, 1);
   const Tensor x = generate(kF16, {53, 390}, Data::kMostlyNan);
   EXPECT_TRUE(conforms(topk(x, 150, 1, {.bitmask = dense_bitmask(53, 390), .skipna = true})));
 }

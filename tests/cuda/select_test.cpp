@@ -175,7 +175,9 @@ TEST(CudaSelect, TheLaunchesOfRadixSelection) {
 // With small capacities these rows are split, and the ties run through several parts.
 TEST(CudaSelect, PartsOfARowShareItsTies) {
   for (const Data data : {Data::kNoise, Data::kFewValues, Data::kConstant}) {
-    expect_right_in_every_form(generate(dice().pick(kOneOfEachWidth), {2, 8200}, data), 5000, 1);
+    for (const Type type : kOneOfEachWidth) {
+      expect_right_in_every_form(generate(type, {2, 8200}, data), 5000, 1);
+    }
   }
 }
 

@@ -23,8 +23,7 @@ WIDE_KERNELS = [
     (r"SelectInTeams<unsigned (short|int|long)", 1, 0),
     (r"SelectInWarps<unsigned (int|long)", 4, 0),
     (r"SelectInBlocks<.*false", 8, 0),
-    (r"SelectByDigits<", 2, 0),
-    (r"CountWinners<|GatherWinners<unsigned (short|int|long)", 1, 0),
+    (r"(SelectByDigits|CountWinners|GatherWinners)<", 2, 0),
     (r"CopyRuns", 2 * 16, 2 * 12),
     (r"CopyTiles", 4, 5),
 ]
@@ -45,9 +44,11 @@ def test_hot_loops_use_128_bit_accesses(kernels, pattern, loads, stores):
 
 
 def test_no_kernel_uses_local_memory_or_float_atomics(kernels):
-    forbidden = re.compile(r"\b(LDL|STL)\b|\b(ATOM|RED)[GS]?\.\S*\.B?F(16|32|64)")
+    of_floats = r"[GS]?\.\S*\.B?F(16|32|64)"
     assert len(kernels) > 50
-    assert [kernel.name for kernel in kernels if forbidden.search(kernel.listing)] == []
+    # Apart, each pattern starts with plain text, which is far quicker to find.
+    for forbidden in (r"LDL\b", r"STL\b", f"ATOM{of_floats}", f"RED{of_floats}"):
+        assert [kernel.name for kernel in kernels if re.search(forbidden, kernel.listing)] == []
 
 
 @pytest.mark.parametrize("budget", BUDGETS, ids=lambda budget: budget.pattern)

@@ -48,8 +48,7 @@ STRIDA_DEVICE void for_each_dense(const std::byte* x, int count, Visit visit) {
       for (int i = 0; i < kPacks * kInPack; ++i) visit(raws[i]);
     }
   };
-  if constexpr (sizeof(Raw) > 1)
-    in_rounds_of(std::integral_constant<int, (sizeof(Raw) == 2 ? 2 : 4)>{});
+  in_rounds_of(std::integral_constant<int, (sizeof(Raw) <= 2 ? 2 : 4)>{});
   in_rounds_of(std::integral_constant<int, 1>{});
 }
 

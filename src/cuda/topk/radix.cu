@@ -176,7 +176,7 @@ struct GatherWinners : PartKernel<Raw> {
     // The room matters only if x changes during the call.
     const auto room = static_cast<int>(smaller(slots - smaller(first_slot, slots), part.length));
     const Reader<Raw> reader(rows, part.start, part.length);
-    keep(Elements<Raw, true>(rows, reader, s.work.masks), cut, room,
+    keep(Sectors<Raw>{rows, reader, s.work.masks}, cut, room,
          [&](int slot, int at) { put(part, row, first_slot + slot, part.first + at); });
 
     const int64_t filled = s.kth.winners;

@@ -159,7 +159,7 @@ class Reader {
         reinterpret_cast<const Access*>(reinterpret_cast<const Raw*>(start_) + first);
     const auto words =
         make_pack<kBytes / sizeof(Access)>([&](int i) { return load_input<Access>(from + i); });
-    return {bit_cast<Packed<Raw, kCount>>(words), (1U << kCount) - 1};
+    return {bit_cast<Packed<Raw, kCount>>(words), UINT32_MAX >> (32 - kCount)};
   }
 
   // For a piece that is known to lie inside the row.

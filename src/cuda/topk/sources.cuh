@@ -85,6 +85,40 @@ class Elements {
   int log_shares_ = -1;  // in a group, once there are groups
 };
 
+// The filtered elements of a row, a whole sector to a share even if they are narrower than their
+// ranks. For a long row, which then takes fewer rounds with more bytes in flight.
+template <class Raw>
+struct Sectors {
+  static constexpr int kSize = kShareBytes / sizeof(Raw);
+  using Loaded = Share<Packed<Raw, kSize>>;
+
+  STRIDA_DEVICE int count() const { return (reader.lead() + reader.length() - 1) / kSize + 1; }
+  STRIDA_DEVICE Loaded load(int share) const {
+    const int first = share * kSize - reader.lead();
+    constexpr int kStep = Elements<Raw, true>::kSize;
+    constexpr int kSteps = kSize / kStep;
+    if (kSteps > 1 && reader.is_dense() && !rows.masks.any && first >= 0 &&
+        first + kSize <= reader.length()) {
+      return {reader.template interior<kSize>(first).raws, UINT32_MAX >> (32 - kSize), first};
+    }
+    // All at once, the addresses of single elements would not fit the registers.
+    Pack<Packed<Raw, kStep>, kSteps> raws = {};
+    uint32_t present = 0;
+    STRIDA_NO_UNROLL
+    for (int at = 0; at < kSize; at += kStep) {
+      const auto piece = reader.template filtered<kStep>(masks, first + at);
+      raws = make_pack<kSteps>([&](int i) { return i + 1 < kSteps ? raws[i + 1] : piece.raws; });
+      present |= piece.present << at;
+    }
+    return {bit_cast<Packed<Raw, kSize>>(raws), present, first};
+  }
+  STRIDA_DEVICE auto ranks(const Loaded& share) const { return rows.rank_of(share.items); }
+
+  const Rows& rows;
+  const Reader<Raw>& reader;
+  const RowMasks& masks;
+};
+
 // All threads call visit(share) equally often, while their next shares load. Each round of calls
 // takes neighbouring shares, in the order of the threads. Beyond the last, nothing is present.
 template <class Source, class Visit>
