@@ -19,7 +19,7 @@ TEST(Large, TheMiddleOfALongRow) {
 TEST(Large, TheKthOfManyZerosNansOrTrues) {
   for (const Type type : {kE4M3, kF16, kF32, kF64, kBool}) {
     for (const Data data : {Data::kZeros, Data::kMostlyNan, Data::kSpecial, Data::kAnyBits}) {
-      const Ints shape{dice().size(3), dice().between(17'000, 40'000)};
+      const Ints shape{dice().size(3), dice().between(17'000, 90'000)};
       if (!worth_running(count_of(shape))) continue;
       Tensor x = generate(type, shape, data);
       if (dice().one_in(3)) x = laid_out(x, {-shape[1], 1});

@@ -78,14 +78,21 @@ void DeepKth::restore_bits(const Offsets<4>& row) const {
   const auto first_of = [&](int64_t passed, int64_t count) {
     return task_.x + row[kX] + (forwards ? passed : length - passed - count) * stride;
   };
-  constexpr int64_t kBlock = 128;
+  constexpr int64_t kBlock = 128;  // its count fits a byte
   int64_t passed = 0;
-  for (; stride == sizeof(Bits) && passed + kBlock < length; passed += kBlock) {
-    const auto* block = reinterpret_cast<const Bits*>(first_of(passed, kBlock));
-    Bits found = 0;
-    for (int64_t i = 0; i < kBlock; ++i) found += is_on_top(block[i]) ? 1 : 0;
-    if (static_cast<int64_t>(found) >= wanted) break;
-    wanted -= found;
+  // Long steps come first, as the prefetchers cannot follow short ones that go backwards.
+  for (const int64_t step : {256 * kBlock, kBlock}) {
+    for (; stride == sizeof(Bits) && passed + step < length; passed += step) {
+      const auto* first = reinterpret_cast<const Bits*>(first_of(passed, step));
+      int64_t found = 0;
+      for (const Bits* block = first; block < first + step; block += kBlock) {
+        Bits in_block = 0;
+        for (int64_t i = 0; i < kBlock; ++i) in_block += is_on_top(block[i]) ? 1 : 0;
+        found += static_cast<int64_t>(in_block);
+      }
+      if (found >= wanted) break;
+      wanted -= found;
+    }
   }
   while (passed + 1 < length && (wanted -= is_on_top(load<Bits>(first_of(passed, 1))) ? 1 : 0) > 0)
     ++passed;
