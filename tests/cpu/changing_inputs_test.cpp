@@ -27,10 +27,10 @@ class Meddler {
     const Target& target = targets_[dice_.below(std::ssize(targets_))];
     const Tensor& tensor = target.operand->tensor;
     const int64_t style = dice_.below(5);
+    const std::array ends{lowest(tensor.type), highest(tensor.type)};
     for (int64_t i = dice_.size(std::ssize(target.offsets)) - 1; i < std::ssize(target.offsets);
          ++i) {
-      const std::array choices{lowest(tensor.type), highest(tensor.type), dice_.bits()};
-      target.set(i, style < 3 ? choices.at(style) : tensor.values[i]);
+      target.set(i, style < 2 ? ends.at(style) : style == 2 ? dice_.bits() : tensor.values[i]);
     }
   }
 

@@ -112,9 +112,10 @@ def disassemble(file: Path | str) -> list[Kernel]:
     command = [tools / "cuobjdump", "--dump-sass", file]
     listing = subprocess.check_output(command, text=True, env={"NVDISASM_PATH": tools})
     found = []
-    for architecture, code in re.findall(r"code for sm_(\d+)(.*?)(?=code for|\Z)", listing, re.S):
-        for function in code.split("Function : ")[1:]:
-            found.append((int(architecture), *function.split("\n", 1)))
+    for cubin in listing.split("code for sm_")[1:]:
+        heading, *functions = cubin.split("Function : ")
+        architecture = int(re.split(r"\D", heading)[0])
+        found += [(architecture, *function.split("\n", 1)) for function in functions]
     symbols = "\n".join(symbol for _, symbol, _ in found)
     names = subprocess.check_output("c++filt", input=symbols, text=True).splitlines()
     return [

@@ -1,6 +1,7 @@
 """No modules of the package import each other in a circle, or a package that they do not need."""
 
 import ast
+import functools
 import graphlib
 import re
 import shutil
@@ -13,12 +14,17 @@ from support import run_python
 SOURCE = Path(__file__).parents[2] / "python"
 
 
+@functools.cache
+def _import_statements(text):
+    """Those inside functions too."""
+    return [n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Import | ast.ImportFrom)]
+
+
 def _names_imported(path, package):
-    """By every import statement, those inside functions too."""
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in _import_statements(path.read_text()):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
+        else:
             start = package.rsplit(".", node.level - 1)[0] if node.level else None
             origin = ".".join(filter(None, [start, node.module]))
             yield from (f"{origin}.{alias.name}" for alias in node.names)

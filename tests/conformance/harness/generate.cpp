@@ -243,7 +243,8 @@ Tensor generate_where(const Ints& shape) {
   Tensor where = filled(kBool, any_broadcast_shape(shape), 0);
   const int64_t per_mille = dice().pick<int64_t>({0, 2, 30, 500, 500, 900, 998, 1000});
   const Bits truth = dice().pick<Bits>({1, 1, 2, 0x80, 0xff});
-  for (Bits& bits : where.values) bits = dice().between(0, 999) < per_mille ? truth : 0;
+  Dice& roll = dice();
+  for (Bits& bits : where.values) bits = roll.between(0, 999) < per_mille ? truth : 0;
   return readable(std::move(where));
 }
 
@@ -252,8 +253,9 @@ Tensor generate_bitmask(const Ints& shape) {
   words.push_back((shape.back() + 31) / 32 + dice().pick<int64_t>({0, 0, 1, 5}));
   Tensor bitmask = filled(dice().one_in(4) ? kU32 : kI32, words, 0);
   const int64_t per_mille = dice().pick<int64_t>({0, 2, 30, 500, 500, 900, 998, 1000});
+  Dice& roll = dice();
   for (Bits& word : bitmask.values) {
-    for (int bit = 0; bit < 32; ++bit) word |= Bits{dice().between(0, 999) < per_mille} << bit;
+    for (int bit = 0; bit < 32; ++bit) word |= Bits{roll.between(0, 999) < per_mille} << bit;
   }
   return readable(std::move(bitmask));
 }
