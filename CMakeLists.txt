@@ -26,6 +26,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 find_package(Threads REQUIRED)
 include(cmake/Platform.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Units.cmake)
 include(cmake/Library.cmake)
 
 if(STRIDA_BUILD_PYTHON)

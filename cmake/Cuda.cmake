@@ -55,4 +55,8 @@ target_link_libraries(strida_cuda_settings INTERFACE strida_settings ${STRIDA_CU
 target_compile_options(strida_cuda_settings INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
 
 add_library(strida_cuda OBJECT ${STRIDA_CUDA_SOURCES})
+strida_compile_by_folder(strida_cuda)
+# As one unit, these would keep the other processors waiting.
+file(GLOB slowest_sources CONFIGURE_DEPENDS src/cuda/fold/*.cu)
+set_source_files_properties(${slowest_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(strida_cuda PRIVATE strida_cuda_settings)

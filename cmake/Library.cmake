@@ -20,6 +20,7 @@ file(GLOB host_sources CONFIGURE_DEPENDS
   src/cpu/fold/groups/*.cpp src/cpu/fold/lists/*.cpp)
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*/kernels/*.cpp)
 add_library(strida_host OBJECT ${kernel_sources} ${host_sources} ${STRIDA_PLATFORM_SOURCES})
+strida_compile_by_folder(strida_host)
 target_link_libraries(strida_host PRIVATE strida_settings strida_highway)
 target_compile_definitions(strida_host PRIVATE STRIDA_VERSION="${PROJECT_VERSION}")
 # The kernels are vectorised by hand: -O3 only adds build time. They keep -O2 in a debug build of a

@@ -8,8 +8,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE module_sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${module_sources}
-  $<TARGET_OBJECTS:strida_host> $<TARGET_OBJECTS:strida_cuda>)
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${module_sources})
+strida_compile_by_folder(_core)
+target_sources(_core PRIVATE $<TARGET_OBJECTS:strida_host> $<TARGET_OBJECTS:strida_cuda>)
 target_include_directories(_core PRIVATE src)
 target_link_libraries(_core PRIVATE
   strida_settings strida_dlpack Python::NumPy Threads::Threads ${STRIDA_CUDA_LIBRARIES})

@@ -5,9 +5,8 @@ target_compile_features(strida_test_settings INTERFACE cxx_std_20)
 target_include_directories(strida_test_settings INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(strida_test_settings INTERFACE GTest::gtest Threads::Threads)
-# -O1 keeps the build short.
 target_compile_options(strida_test_settings INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:-O1;-ffp-contract=off;-Wall;-Wextra;-Wno-missing-field-initializers>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-Wall;-Wextra;-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${STRIDA_WERROR}>>:-Werror>")
 
 # The suite, without `main`. A test program links it with a definition of conformance/backend.hpp,
@@ -15,15 +14,28 @@ target_compile_options(strida_test_settings INTERFACE
 file(GLOB harness_sources CONFIGURE_DEPENDS
   conformance/oracle/*.cpp conformance/oracle/values/*.cpp conformance/harness/*.cpp
   conformance/cases/*.cpp)
+add_library(strida_harness OBJECT ${harness_sources})
+target_link_libraries(strida_harness PUBLIC strida_test_settings)
+# As one unit, its loops can inline the functions on single elements.
+target_compile_options(strida_harness PRIVATE -O2)
+set_target_properties(strida_harness PROPERTIES
+  UNITY_BUILD ${STRIDA_FOLDER_UNITS} UNITY_BUILD_BATCH_SIZE 0)
 file(GLOB_RECURSE suite_sources CONFIGURE_DEPENDS conformance/*_test.cpp)
-add_library(strida_conformance OBJECT ${harness_sources} ${suite_sources})
-target_link_libraries(strida_conformance PUBLIC strida_test_settings)
+add_library(strida_conformance OBJECT ${suite_sources})
+strida_compile_by_folder(strida_conformance)
 # The tests only describe cases; the time goes into the harness.
-set_source_files_properties(${suite_sources} PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(strida_conformance PRIVATE -O0)
+target_link_libraries(strida_conformance PUBLIC strida_test_settings)
+# Of each inline function, the linker keeps the first copy.
+set(suite strida_harness strida_conformance)
 
 # The suite on the CPU, and the tests that concern the CPU alone.
 file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp cpu/${STRIDA_SYSTEM}/*.cpp)
 add_library(strida_cpu_tests OBJECT ${cpu_sources} fuzz/c_abi_fuzzer.cpp)
+strida_compile_by_folder(strida_cpu_tests)
+# The C++ header must stand by itself.
+set_source_files_properties(cpu/cpp_interface_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(strida_cpu_tests PRIVATE -O1)
 target_link_libraries(strida_cpu_tests PUBLIC strida_test_settings PRIVATE strida_dlpack)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp support/${STRIDA_SYSTEM}/*.cpp)
 add_executable(strida_tests ${support_sources})
@@ -32,7 +44,7 @@ set(library strida)
 if(STRIDA_SYSTEM STREQUAL windows)
   set(library strida_host strida_cuda)
 endif()
-target_link_libraries(strida_tests PRIVATE strida_cpu_tests strida_conformance ${library})
+target_link_libraries(strida_tests PRIVATE ${suite} strida_cpu_tests ${library})
 
 # The first instruction set runs every test. The others run those that depend on the kernels, and
 # Zen 4 all of those that may select or sort, which have its only kernels. Between them they

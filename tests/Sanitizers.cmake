@@ -30,7 +30,8 @@ strida_add_instrumented_program(strida_asan_tests address,undefined)
 strida_add_instrumented_program(strida_tsan_tests thread)
 foreach(target strida_asan_tests strida_tsan_tests)
   target_sources(${target} PRIVATE ${kernel_sources} ${support_sources})
-  target_link_libraries(${target} PRIVATE strida_cpu_tests strida_conformance)
+  strida_compile_by_folder(${target})
+  target_link_libraries(${target} PRIVATE ${suite} strida_cpu_tests)
 endforeach()
 
 # The fuzzer explores the checks and the choice of a method, so it takes the kernels as they are.

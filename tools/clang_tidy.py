@@ -1,6 +1,6 @@
-"""Runs clang-tidy once on each of the project's files that a build folder compiles.
+"""Runs clang-tidy once on each of the project's files, with the commands that `./dev lint` lists.
 
-usage: clang_tidy.py BUILD [FILE_OR_FOLDER...]
+usage: clang_tidy.py [FILE_OR_FOLDER...]
 """
 
 import json
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
 # The build's flags may be GCC's, and its own warnings are the build's business.
 CLANG_TIDY = ["clang-tidy", "--quiet", "--warnings-as-errors=*", "--extra-arg=-w"]
 CLANG_TIDY += ["--extra-arg=-Qunused-arguments"]
@@ -19,12 +20,12 @@ CLANG_TIDY += ["--extra-arg=-Qunused-arguments"]
 ONE_ISA = "--extra-arg=-DSTRIDA_ONE_ISA"
 
 
-def project_commands(build: Path, places: list[Path]) -> dict[Path, dict[str, str]]:
+def project_commands(places: list[Path]) -> dict[Path, dict[str, str]]:
     """One command per file. CUDA files are checked as the CPU shim compiles them."""
     commands: dict[Path, dict[str, str]] = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
+    for entry in json.loads((BUILD / "lint/compile_commands.json").read_text()):
         file = Path(entry["file"])
-        is_ours = any(map(file.is_relative_to, places)) and not file.is_relative_to(build)
+        is_ours = any(map(file.is_relative_to, places)) and not file.is_relative_to(BUILD)
         if is_ours and Path(entry["command"].split()[0]).name != "nvcc":
             command = entry["command"].replace(" -fno-thread-jumps", "")  # which clang refuses
             commands.setdefault(file, entry | {"command": command})
@@ -32,8 +33,7 @@ def project_commands(build: Path, places: list[Path]) -> dict[Path, dict[str, st
 
 
 def main() -> int:
-    build, *places = (Path(argument).resolve() for argument in sys.argv[1:])
-    commands = project_commands(build, places or [ROOT])
+    commands = project_commands([Path(argument).resolve() for argument in sys.argv[1:]] or [ROOT])
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
 

@@ -8,8 +8,6 @@
 namespace strida {
 namespace {
 
-using enum WindowProblem::Tensor;
-
 // An axis that repeats an element can be longer. Three times this, in bytes of a state, fits int64.
 constexpr int64_t kLongestAxis = int64_t{1} << 56;
 
@@ -54,10 +52,10 @@ WindowProblem plan_windows(const WindowArguments& arguments, bool is_centred, bo
     if (other != axis)
       problem.series.push({x.shape.extent[other], {x.stride[other], out.stride[other]}});
   }
-  const Offsets<2> moved = problem.series.walk_forwards(kX);
-  problem.series.simplify(kX);
-  problem.x = advance(x.data, moved[kX]);
-  problem.out = advance(out.data, moved[kOut]);
+  const Offsets<2> moved = problem.series.walk_forwards(WindowProblem::kX);
+  problem.series.simplify(WindowProblem::kX);
+  problem.x = advance(x.data, moved[WindowProblem::kX]);
+  problem.out = advance(out.data, moved[WindowProblem::kOut]);
   return problem;
 }
 

@@ -23,6 +23,9 @@ inline constexpr double kNan = NAN;
 // Whether the back end takes a fixed case of this size.
 inline bool fits(int64_t elements) { return elements <= backend::traits().max_elements; }
 
+// For shapes that are chosen by the CPU's caches, and would take minutes in the CUDA shim.
+inline bool runs_large_cases() { return fits(INT32_MAX); }
+
 // Names the tests that take an operator as their parameter.
 inline std::string operator_name(const testing::TestParamInfo<Operator>& info) {
   return name_of(info.param, -1);

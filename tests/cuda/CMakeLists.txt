@@ -2,10 +2,10 @@
 # tools/gpu builds and runs). Every *_test.cpp here is part of both programs.
 
 file(GLOB device_tests CONFIGURE_DEPENDS *_test.cpp)
+list(APPEND device_tests backend.cpp launches.cpp)
 add_library(strida_device_tests INTERFACE)
-target_sources(strida_device_tests INTERFACE ${device_tests}
-  ${CMAKE_CURRENT_SOURCE_DIR}/backend.cpp ${CMAKE_CURRENT_SOURCE_DIR}/launches.cpp
-  $<TARGET_OBJECTS:strida_host>)
+target_sources(strida_device_tests INTERFACE $<TARGET_OBJECTS:strida_host>)
+target_compile_options(strida_device_tests INTERFACE -O0)
 target_link_libraries(strida_device_tests INTERFACE
   strida_settings strida_test_settings GTest::gtest_main)
 # backend.cpp stands between the tests and every function that ends in a context. They are read from
@@ -19,9 +19,10 @@ target_link_options(strida_device_tests INTERFACE ${calls})
 target_link_options(strida_device_tests INTERFACE LINKER:--wrap=cudaMallocAsync)
 
 if(STRIDA_CUDA)
-  add_executable(strida_gpu_tests EXCLUDE_FROM_ALL)
+  add_executable(strida_gpu_tests EXCLUDE_FROM_ALL ${device_tests})
+  strida_compile_by_folder(strida_gpu_tests)
   target_link_libraries(strida_gpu_tests PRIVATE
-    strida_device_tests strida_conformance strida_cuda strida_cuda_settings)
+    strida_device_tests ${suite} strida_cuda strida_cuda_settings)
   add_subdirectory(${PROJECT_SOURCE_DIR}/bench/cuda ${PROJECT_BINARY_DIR}/bench/cuda)
 
   add_executable(strida_without_gpu without_gpu.cpp)
@@ -51,6 +52,7 @@ endif()
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
 file(GLOB shim_sources CONFIGURE_DEPENDS shim/*.cpp)
 add_library(strida_shim OBJECT ${shim_sources})
+strida_compile_by_folder(strida_shim)
 target_include_directories(strida_shim PUBLIC . shim/include)
 target_link_libraries(strida_shim PUBLIC strida_settings PRIVATE Boost::context)
 # The shim calls every kernel through one pointer type.
@@ -65,15 +67,18 @@ list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
 set(kernel_options -O1 -fno-omit-frame-pointer -fno-thread-jumps -Wno-maybe-uninitialized
   -fsanitize=thread,alignment,shift-exponent,bounds,float-cast-overflow -fno-sanitize-recover=all
   --param=tsan-instrument-func-entry-exit=0)
-set_source_files_properties(${kernel_sources} PROPERTIES
-  LANGUAGE CXX COMPILE_OPTIONS "${kernel_options}")
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+set_source_files_properties(planted_faults_test.cu PROPERTIES COMPILE_OPTIONS "${kernel_options}")
 
 add_library(strida_cuda_on_cpu OBJECT ${STRIDA_CUDA_SOURCES})
+strida_compile_by_folder(strida_cuda_on_cpu)
+target_compile_options(strida_cuda_on_cpu PRIVATE ${kernel_options})
 target_link_libraries(strida_cuda_on_cpu PUBLIC strida_shim)
 
-add_executable(strida_shim_tests planted_faults_test.cu)
+add_executable(strida_shim_tests ${device_tests} planted_faults_test.cu)
+strida_compile_by_folder(strida_shim_tests)
 target_link_libraries(strida_shim_tests PRIVATE
-  strida_device_tests strida_conformance strida_cuda_on_cpu strida_shim)
+  strida_device_tests ${suite} strida_cuda_on_cpu strida_shim)
 
 set(shards 2)
 foreach(shard RANGE 1 ${shards})

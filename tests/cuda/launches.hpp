@@ -14,6 +14,8 @@ struct Launches {
   bool operator==(const Launches&) const = default;
 };
 
+inline constexpr Launches kOneKernel{.kernels = 1};
+
 inline std::ostream& operator<<(std::ostream& stream, Launches launches) {
   return stream << launches.kernels << " kernels and " << launches.memsets << " memsets";
 }

@@ -8,7 +8,6 @@ namespace conformance {
 namespace {
 
 constexpr std::array kWriters{Operator::kMeshSet, Operator::kMeshAdd};
-constexpr Launches kOneKernel{.kernels = 1};
 
 // With values that differ everywhere, so that the order of the duplicates shows.
 Case mesh_case(Operator op, const Tensor& x, const Mesh& mesh) {

@@ -9,9 +9,8 @@
 namespace conformance {
 namespace {
 
-constexpr Launches kOneKernel{.kernels = 1};
-constexpr int64_t kDeepLength = 21'504;    // the least that does not fit shared memory
-constexpr int64_t kSplitLength = 131'072;  // the least, with normal capacities
+constexpr int64_t kDeepLength = 21'504;         // the least that does not fit shared memory
+constexpr int64_t kSplitSliceLength = 131'072;  // the least, with normal capacities
 
 // Group i has lengths[i] members, which lie anywhere.
 Tensor labels_with(const Ints& lengths) {
@@ -47,10 +46,10 @@ TEST(CudaQuantile, OnlyAFewVeryLongSlicesAreSplit) {
     return launches_of(
         quantile(generate(kI16, {slices, length}, Data::kNoise), {0.5}, AxisList{1}));
   };
-  for (const int64_t length : {kDeepLength - 1, kDeepLength, kSplitLength - 1})
+  for (const int64_t length : {kDeepLength - 1, kDeepLength, kSplitSliceLength - 1})
     EXPECT_EQ(medians_of(1, length), kOneKernel);
   for (const int64_t slices : {1, 2})
-    EXPECT_EQ(medians_of(slices, kSplitLength), (Launches{.kernels = 4, .memsets = 1}));
+    EXPECT_EQ(medians_of(slices, kSplitSliceLength), (Launches{.kernels = 4, .memsets = 1}));
 }
 
 // An odd length starts each slice at another place in a pack.
@@ -79,9 +78,10 @@ TEST(CudaQuantile, ALongListOfQTravelsInLaunchesOfItsOwn) {
 
 TEST(CudaQuantile, ThreeQuantilesOfASplitSliceShareTheirPasses) {
   const Numbers q{0.75, 0.25, 0.5};
-  EXPECT_EQ(launches_of(quantile(generate(kU8, {kSplitLength}, Data::kNoise), q)).kernels, 2);
+  EXPECT_EQ(launches_of(quantile(generate(kU8, {kSplitSliceLength}, Data::kNoise), q)).kernels, 2);
   // Three passes, and two that read nothing unless a result is a zero.
-  EXPECT_EQ(launches_of(quantile(generate(kF32, {kSplitLength}, Data::kZeros), q)).kernels, 10);
+  EXPECT_EQ(launches_of(quantile(generate(kF32, {kSplitSliceLength}, Data::kZeros), q)).kernels,
+            10);
 }
 
 // With small capacities these are split, and with normal ones they are not.
@@ -142,8 +142,9 @@ TEST(CudaQuantile, AGiantGroupIsSplitAmongBlocks) {
     return launches_of(
         group_quantile(generate(kI16, labels.shape, Data::kNoise), labels, 3, {0.5}));
   };
-  const Launches whole = launches({kSplitLength - 301, 300});
-  EXPECT_EQ(launches({300, kSplitLength, 7}), (Launches{whole.kernels + 4, whole.memsets + 1}));
+  const Launches whole = launches({kSplitSliceLength - 301, 300});
+  EXPECT_EQ(launches({300, kSplitSliceLength, 7}),
+            (Launches{whole.kernels + 4, whole.memsets + 1}));
 }
 
 // With small capacities, parts have a few thousand members, and begin and end anywhere in the giant

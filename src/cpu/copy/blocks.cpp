@@ -8,8 +8,7 @@
 namespace strida::cpu {
 namespace {
 
-constexpr int kFrom = Block::kFrom;
-constexpr int kTo = Block::kTo;
+using enum Block::Tensor;
 
 using namespace tuning::copy;
 

@@ -9,8 +9,7 @@ namespace {
 
 using namespace tuning::copy;
 
-constexpr int kFrom = Block::kFrom;
-constexpr int kTo = Block::kTo;
+using enum Block::Tensor;
 
 // Makes the columns the axis that is nearer in the destination, and merges two that are one run.
 void normalise(Block& block) {

@@ -12,8 +12,7 @@ namespace {
 
 using namespace tuning::copy;
 
-constexpr int kFrom = Block::kFrom;
-constexpr int kTo = Block::kTo;
+using enum Block::Tensor;
 
 // A transposed block's rows are a cache line further apart than their length, or they would share a
 // few sets of the cache.

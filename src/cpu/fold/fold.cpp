@@ -14,7 +14,7 @@ using namespace tuning::fold;
 
 namespace {
 
-constexpr int kX = Operands::kX;
+using enum Operands::Tensor;
 
 }  // namespace
 

@@ -160,7 +160,7 @@ Piece PieceLoader::shape_of(Axis<1> elements, Axis<1> leaves, const Place& place
   const int64_t length = elements.extent;
   const bool across = leaves.extent * size_ >= kCacheLine &&
                       length <= std::min(kLeafLength, room_ / kCacheLine) &&
-                      (leaves_are_nearer(elements, leaves) || length <= kShortLine);
+                      (leaves_are_nearer(elements, leaves) || length <= kTransposedLine);
   const bool is_staged = loading_.stand_ins || twin_ || swapped_ ||
                          loading_.problem->input != loading_.loaded ||
                          (across ? leaves : elements).stride[0] != size_;

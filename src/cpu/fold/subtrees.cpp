@@ -142,7 +142,7 @@ std::byte* SubtreeFold::fold_blocks(const std::byte* x, Axis<1> results, const L
 
 std::byte* SubtreeFold::fold_tile(const std::byte* x, Axis<1> results, const Leaves& leaves,
                                   int64_t begin, int64_t end, Place place) const {
-  if (leaves.lines.rank == 1 && leaves.line.extent <= tuning::pieces::kShortLine &&
+  if (leaves.lines.rank == 1 && leaves.line.extent <= tuning::pieces::kTransposedLine &&
       2 * results.extent <= kLeavesAtOnce && !two_passes_ && !(loader_ && loader_->needs_place()) &&
       continues(leaves.lines.inner().stride[0], results.stride[0], results.extent))
     return fold_blocks(x, results, leaves, begin, end);

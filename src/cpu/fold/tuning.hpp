@@ -75,7 +75,7 @@ inline constexpr int64_t kBytes = 16 << 10;
 inline constexpr int64_t kColumnBytes = 1024;
 
 // Lines up to this long are transposed (means of rows of 3 to 16 that skip NaN).
-inline constexpr int64_t kShortLine = 16;
+inline constexpr int64_t kTransposedLine = 16;
 
 // The widest tile of results of a tally (mean and std along time).
 inline constexpr int64_t kTallyResults = 1024;

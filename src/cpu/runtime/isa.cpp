@@ -36,13 +36,13 @@ Isa choose_isa() {
 }
 
 // Not a local static: a fork during its initialisation would leave the child waiting on its guard.
-constinit std::atomic<int> chosen{-1};
+constinit std::atomic<int> chosen_isa{-1};
 
 }  // namespace
 
 Isa isa() {
-  if (chosen.load(std::memory_order_relaxed) < 0) chosen = static_cast<int>(choose_isa());
-  return static_cast<Isa>(chosen.load(std::memory_order_relaxed));
+  if (chosen_isa.load(std::memory_order_relaxed) < 0) chosen_isa = static_cast<int>(choose_isa());
+  return static_cast<Isa>(chosen_isa.load(std::memory_order_relaxed));
 }
 
 const char* isa_name() { return kNames[static_cast<int>(isa())]; }

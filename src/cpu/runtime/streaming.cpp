@@ -20,13 +20,14 @@ Prefetch choose_policy() {
 }
 
 // Not a local static: a fork during its initialisation would leave the child waiting on its guard.
-constinit std::atomic<int> chosen{-1};
+constinit std::atomic<int> chosen_policy{-1};
 
 }  // namespace
 
 Prefetch prefetch_policy() {
-  if (chosen.load(std::memory_order_relaxed) < 0) chosen = static_cast<int>(choose_policy());
-  return static_cast<Prefetch>(chosen.load(std::memory_order_relaxed));
+  if (chosen_policy.load(std::memory_order_relaxed) < 0)
+    chosen_policy = static_cast<int>(choose_policy());
+  return static_cast<Prefetch>(chosen_policy.load(std::memory_order_relaxed));
 }
 
 }  // namespace strida::cpu

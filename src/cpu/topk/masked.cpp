@@ -10,7 +10,6 @@ namespace strida::cpu {
 namespace {
 
 using namespace tuning::topk;
-using enum Filters::Tensor;
 
 DType score_type(DType dtype) {
   return SelectKernels::score_size(dtype) == 8 ? DType::kInt64 : DType::kInt32;
@@ -43,7 +42,7 @@ MaskedSelector::Plan::Plan(const FilteredTask& task, int64_t length)
                task.selection) {}
 
 bool MaskedSelector::Plan::is_across(const Axis<Filters::kTensors>& rows) const {
-  return !is_contiguous && rows.stride[kX] == size_of(task.ranking.dtype) &&
+  return !is_contiguous && rows.stride[Filters::kX] == size_of(task.ranking.dtype) &&
          rows.extent >= kLeastRowsAcross && !task.filters.has_bitmask && !task.lengths;
 }
 
@@ -98,12 +97,13 @@ MaskedSelector::Runs MaskedSelector::stage_mask(const FilteredTile& tile, int64_
                                                 bool across) const {
   const Filters& filters = task_.filters;
   const bool has_row_filters = filters.has_bitmask || task_.lengths;
-  const Axis<2> rows{tile.axis.extent, {tile.axis.stride[kWhere], score_steps_[0]}};
-  const Axis<2> line{batch_.line.extent, {filters.stride[kWhere], score_steps_[1]}};
+  const Axis<2> rows{tile.axis.extent, {tile.axis.stride[Filters::kWhere], score_steps_[0]}};
+  const Axis<2> line{batch_.line.extent, {filters.stride[Filters::kWhere], score_steps_[1]}};
   const Axis<2>& runs = across ? line : rows;
   const Axis<2>& run = across ? rows : line;
   if (filters.has_where) {
-    const std::byte* where = filters.where + tile.start[kWhere] + first * filters.stride[kWhere];
+    const std::byte* where =
+        filters.where + tile.start[Filters::kWhere] + first * filters.stride[Filters::kWhere];
     // Short runs are laid end to end, so that they can be scored as one.
     const bool is_ready =
         run.stride[0] == 1 && (run.extent >= kCacheLine || runs.stride[0] == run.extent);
@@ -120,8 +120,8 @@ const Winners& MaskedSelector::select(const FilteredTile& tile, int64_t first, i
   const DType dtype = task_.ranking.dtype;
   const int64_t size = size_of(dtype);
   const int64_t count = tile.axis.extent;
-  const std::byte* x = task_.x + tile.start[kX] + first * task_.line.stride[0];
-  batch_ = {x, {count, {tile.axis.stride[kX]}}, {length, task_.line.stride}, nullptr};
+  const std::byte* x = task_.x + tile.start[Filters::kX] + first * task_.line.stride[0];
+  batch_ = {x, {count, {tile.axis.stride[Filters::kX]}}, {length, task_.line.stride}, nullptr};
   const bool across = plan_.is_across(tile.axis);
   score_steps_ = across ? Offsets<2>{1, count} : Offsets<2>{length, 1};
 
@@ -129,7 +129,7 @@ const Winners& MaskedSelector::select(const FilteredTile& tile, int64_t first, i
   allowed_ = mask.first;
   mask_steps_ = across ? Offsets<2>{1, mask.stride} : Offsets<2>{mask.stride, 1};
   DenseRows runs = across ? DenseRows{x, count, length, task_.line.stride[0], nullptr}
-                          : DenseRows{x, length, count, tile.axis.stride[kX], nullptr};
+                          : DenseRows{x, length, count, tile.axis.stride[Filters::kX], nullptr};
   if (!across && !plan_.is_contiguous) {
     copy_block({x,
                 gathered_,

@@ -12,7 +12,6 @@ namespace strida::cpu {
 namespace {
 
 using namespace tuning::topk;
-using enum Filters::Tensor;
 
 // Whether neighbouring rows may share cache lines, in x or in what filters it.
 bool has_strided_rows(const FilteredTask& task) {
@@ -20,9 +19,9 @@ bool has_strided_rows(const FilteredTask& task) {
   const auto is_strided = [&](int tensor, DType dtype) {
     return std::abs(filters.stride[tensor]) > size_of(dtype);
   };
-  return filters.rows.count() > 1 &&
-         (is_strided(kX, task.ranking.dtype) || is_strided(kWhere, DType::kBool) ||
-          is_strided(kIds, filters.ids_dtype));
+  return filters.rows.count() > 1 && (is_strided(Filters::kX, task.ranking.dtype) ||
+                                      is_strided(Filters::kWhere, DType::kBool) ||
+                                      is_strided(Filters::kIds, filters.ids_dtype));
 }
 
 // Rows at a multiple of 1024 bytes from each other would share a few sets of the cache.
@@ -78,9 +77,11 @@ RowFilter::RowFilter(Arena& arena, const Plan& plan)
       task_(plan.ranker.task),
       bands_(plan.ranker.bands),
       ranker_(arena, plan.ranker),
-      x_(arena, plan, kX, true, task_.x, task_.ranking.dtype),
-      where_(arena, plan, kWhere, task_.filters.has_where, task_.filters.where, DType::kBool),
-      ids_(arena, plan, kIds, task_.filters.has_ids, task_.filters.ids, task_.filters.ids_dtype),
+      x_(arena, plan, Filters::kX, true, task_.x, task_.ranking.dtype),
+      where_(arena, plan, Filters::kWhere, task_.filters.has_where, task_.filters.where,
+             DType::kBool),
+      ids_(arena, plan, Filters::kIds, task_.filters.has_ids, task_.filters.ids,
+           task_.filters.ids_dtype),
       lists_(arena.take<Candidates>(plan.together)) {
   for (int64_t row = 0; row < plan.together; ++row) {
     std::byte* memory = arena.take(Shortlist::bytes(x_.dtype, 1, plan.ranker.room));

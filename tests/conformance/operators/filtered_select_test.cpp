@@ -5,17 +5,20 @@
 namespace conformance {
 namespace {
 
-testing::AssertionResult selects(Type type, const Ints& shape, Data data, int64_t k,
-                                 int32_t axis = -1) {
+testing::AssertionResult selects_filtered(Type type, const Ints& shape, Data data, int64_t k,
+                                          int32_t axis = -1) {
   if (!worth_running(count_of(shape))) return testing::AssertionSuccess();
   return conforms(any_filtered_topk(generate(type, shape, data), k, axis));
 }
 
 TEST(FilteredSelect, EveryShortLength) {
   for (int64_t length = 0; length <= 270; ++length) {
-    ASSERT_TRUE(selects(any_real_type(), {dice().size(40), length}, any_data(), dice().size(9)));
-    ASSERT_TRUE(selects(any_real_type(), {length, dice().size(40)}, any_data(), dice().size(9), 0));
-    ASSERT_TRUE(selects(any_real_type(), {3, length}, any_data(), dice().between(0, length + 1)));
+    ASSERT_TRUE(
+        selects_filtered(any_real_type(), {dice().size(40), length}, any_data(), dice().size(9)));
+    ASSERT_TRUE(selects_filtered(any_real_type(), {length, dice().size(40)}, any_data(),
+                                 dice().size(9), 0));
+    ASSERT_TRUE(
+        selects_filtered(any_real_type(), {3, length}, any_data(), dice().between(0, length + 1)));
   }
 }
 
@@ -23,9 +26,9 @@ TEST(FilteredSelect, EveryTypeAndKindOfData) {
   for (const Type type : kRealTypes) {
     for (int kind = 0; kind < kDataKinds; ++kind) {
       const auto data = static_cast<Data>(kind);
-      ASSERT_TRUE(selects(type, {9, dice().size(300)}, data, dice().size(16)));
-      ASSERT_TRUE(selects(type, {2, dice().between(300, 2048)}, data, dice().size(256)));
-      ASSERT_TRUE(selects(type, {dice().between(2049, 12'000)}, data, dice().size(3000)));
+      ASSERT_TRUE(selects_filtered(type, {9, dice().size(300)}, data, dice().size(16)));
+      ASSERT_TRUE(selects_filtered(type, {2, dice().between(300, 2048)}, data, dice().size(256)));
+      ASSERT_TRUE(selects_filtered(type, {dice().between(2049, 12'000)}, data, dice().size(3000)));
     }
   }
 }
@@ -45,15 +48,15 @@ TEST(FilteredSelect, ShapesThatAreSharedOutAmongThreads) {
   for (const Ints& shape :
        {Ints{20'011, 8}, Ints{531, 256}, Ints{131, 2053}, Ints{3, 100'003}, Ints{1, 300'007}}) {
     const int64_t k = dice().size(std::min<int64_t>(shape[1] / 4, 100));
-    ASSERT_TRUE(selects(kF32, shape, Data::kNoise, k));
-    ASSERT_TRUE(selects(any_real_type(), {shape[1], shape[0]}, any_data(), k, 0));
+    ASSERT_TRUE(selects_filtered(kF32, shape, Data::kNoise, k));
+    ASSERT_TRUE(selects_filtered(any_real_type(), {shape[1], shape[0]}, any_data(), k, 0));
   }
 }
 
 TEST(FilteredSelect, KFromOneToAllOfALongRow) {
   constexpr int64_t kLength = 70'001;
   for (const int64_t k : Ints{1, 50, 2049, 20'000, kLength}) {
-    ASSERT_TRUE(selects(dice().pick({kF32, kBF16}), {kLength}, Data::kNoise, k));
+    ASSERT_TRUE(selects_filtered(dice().pick({kF32, kBF16}), {kLength}, Data::kNoise, k));
   }
 }
 

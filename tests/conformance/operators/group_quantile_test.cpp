@@ -28,9 +28,6 @@ testing::AssertionResult serves(Type type, int64_t slices, const Ints& lengths, 
                                      std::ssize(lengths), any_q(dice().size(4)), axis));
 }
 
-// For shapes that are chosen by the CPU's caches, and would take minutes in the CUDA shim.
-bool runs_large_cases() { return fits(INT32_MAX); }
-
 TEST(GroupQuantile, RanksTheSlicesThatShareALabel) {
   const Tensor x = tensor_of(kF32, {7}, {1, 2, 100, 4, kNan, 8, 0});
   const Tensor labels = tensor_of(kI8, {7}, {0, 2, -1, 0, 2, 2, 0});

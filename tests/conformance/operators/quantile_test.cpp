@@ -21,9 +21,6 @@ testing::AssertionResult serves_slices(Type type, int64_t slices, int64_t length
   return serves(type, {length, slices}, data, AxisList{0}, q_count);
 }
 
-// For shapes that are chosen by the CPU's caches, and would take minutes in the CUDA shim.
-bool runs_large_cases() { return fits(INT32_MAX); }
-
 // The answers are numpy.quantile's.
 TEST(Quantile, EachMethodTakesItsRanks) {
   const Tensor x = tensor_of(kI32, {5}, {50, 10, 80, 20, 30});

@@ -16,13 +16,13 @@ Number weight(Number difference) {
 }
 
 template <class Number>
-struct Part {
+struct ScaledSum {
   Number top;
   Number sum;
 };
 
 template <class Number>
-Part<Number> leaf(const double* first, int64_t length) {
+ScaledSum<Number> leaf(const double* first, int64_t length) {
   const auto top = static_cast<Number>(*std::max_element(first, first + length));
   std::vector<Number> weights(length);
   for (int64_t i = 0; i < length; ++i) weights[i] = weight(static_cast<Number>(first[i]) - top);
@@ -34,7 +34,7 @@ Part<Number> leaf(const double* first, int64_t length) {
 }
 
 template <class Number>
-Part<Number> joined(Part<Number> a, Part<Number> b) {
+ScaledSum<Number> joined(ScaledSum<Number> a, ScaledSum<Number> b) {
   const Number top = std::max(a.top, b.top);
   return {top, a.sum * weight(a.top - top) + b.sum * weight(b.top - top)};
 }
@@ -50,7 +50,7 @@ double logsumexp(const std::vector<double>& terms, int64_t line) {
   }
   if (std::isinf(top)) return top;
 
-  std::vector<Part<Number>> level;
+  std::vector<ScaledSum<Number>> level;
   for (int64_t start = 0; start < std::ssize(terms); start += line) {
     for (int64_t along = 0; along < line; along += 1024) {
       level.push_back(leaf<Number>(&terms[start + along], std::min<int64_t>(1024, line - along)));

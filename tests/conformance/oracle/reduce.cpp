@@ -105,7 +105,7 @@ double sum_of_squares(const Tensors& tensors, double factor) {
     for (Bits& bits : tensor.values)
       bits = from_double(kF64, to_double(tensor.type, bits) * factor);
     tensor.type = kF64;
-    totals.push_back(numbers_of(reduce(STRIDA_SUM_SQUARES, tensor, std::nullopt, {}))[0]);
+    totals.push_back(numbers_of(oracle::reduce(STRIDA_SUM_SQUARES, tensor, std::nullopt, {}))[0]);
   }
   return totals.empty() ? 0 : join_in_pairs(totals, std::plus<>());
 }
@@ -137,7 +137,7 @@ Bits unordered_result(strida_reduction reduction, Type from, Values present, Typ
 Tensor reduce(strida_reduction reduction, const Tensor& x, const Axes& axes,
               const ReduceOptions& options) {
   if (is_spread(reduction)) {
-    Moments all = moments(x, axes, options);
+    Moments all = oracle::moments(x, axes, options);
     return std::move(reduction == STRIDA_VAR ? all.variance : all.deviation);
   }
   Tensor out = filled(result_type(reduction, x.type, options.dtype, options.weights.has_value()),

@@ -95,7 +95,7 @@ Selected updated_topk(const Selected& best, const Tensor& x, const TopkUpdateOpt
 
 Tensor kth_value(const Tensor& x, int64_t k, int32_t axis, const KthValueOptions& options) {
   axis = wrapped_axis(axis, x.rank());
-  const Tensor best = topk(x, k, axis, {.smallest = !options.largest}).values;
+  const Tensor best = oracle::topk(x, k, axis, {.smallest = !options.largest}).values;
   const int64_t last = (best.shape[axis] - 1) * best.strides[axis];
   Ints shape = x.shape;
   shape[axis] = 1;

@@ -381,7 +381,7 @@ Tensor log_probs(const Tensor& logits, const Tensor& ids, const TokenOptions& op
 std::array<Tensor, 4> token_scores(const Tensor& logits, const Tensor& ids,
                                    const TokenOptions& options) {
   const Tensor zeros = filled(log_prob_type(logits.type), ids.shape, 0);
-  std::array out{log_probs(logits, ids, options), zeros, zeros, filled(kI64, ids.shape, 0)};
+  std::array out{oracle::log_probs(logits, ids, options), zeros, zeros, filled(kI64, ids.shape, 0)};
   const auto fill = logits.type == kF64 ? fill_other_scores<double> : fill_other_scores<float>;
   fill(Batch(logits, options), ids, out);
   return out;

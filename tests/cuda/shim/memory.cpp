@@ -193,6 +193,9 @@ extern "C" void __tsan_vptr_update(void** /*slot*/, void* /*value*/) {}
 extern "C" char __tsan_atomic8_load(const char* p, int /*order*/) {
   return __atomic_load_n(p, __ATOMIC_SEQ_CST);
 }
+extern "C" void __tsan_atomic8_store(char* p, char value, int /*order*/) {
+  __atomic_store_n(p, value, __ATOMIC_SEQ_CST);
+}
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 }  // namespace shim

@@ -17,8 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace strida::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kFrom = Block::kFrom;
-constexpr int kTo = Block::kTo;
+using enum Block::Tensor;
 
 // Calls copy_row(from, to) for each row.
 template <class CopyRow>
