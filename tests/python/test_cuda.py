@@ -8,6 +8,34 @@ import strida
 pytestmark = pytest.mark.cuda
 
 
+def statistics(x, rows):
+    labels = strida.argmax(x, 0)
+    return [
+        *strida.moments(x, 1, where=x > 0),
+        strida.mean(x, 0, weights=x[:, 0].abs()),
+        strida.logsumexp(x, 1),
+        strida.corr(x, x[0], 1),
+        strida.median(x, 1),
+        strida.group_reduce(x, labels, 8, "std", 1),
+        strida.group_quantile(x[:3], rows, 8, 0.25).nan_to_num(),
+        strida.moving(x, 200, min_count=1),
+        strida.moving_quantile(x, 20, 0.5, min_count=1),
+    ]
+
+
+def tokens(x):
+    logits = strida.penalize(x, strida.topk(x, 9).indices, repetition=1.5)
+    drawn = strida.sample(logits, top_p=0.9, seed=1)
+    best = strida.topk(x[:, :100], 5)
+    return [
+        *drawn,
+        strida.kept_tokens(logits, top_k=50),
+        strida.log_probs(logits, drawn.ids),
+        *strida.token_scores(logits, drawn.ids),
+        *strida.topk_update(*best, x[:, 100:], first_id=100),
+    ]
+
+
 def every_operator(x, rows):
     table = strida.mesh_add(x.clone(), {0: rows}, strida.mesh_take(x, {0: rows}))
     strida.mesh_set(table, {0: rows[:1]}, 0.5)
@@ -15,7 +43,8 @@ def every_operator(x, rows):
     flag = strida.check_non_finite([flat], scale=0.5)
     strida.unflatten(flat[: x.numel()], [table])
     selected = [*strida.topk(table, 3000), strida.kth_value(table, 5)]
-    return [flag, strida.global_norm([flat]), strida.sum(flat), strida.argmax(table, 0), *selected]
+    folded = [flag, strida.global_norm([flat]), strida.sum(flat), strida.argmax(table, 0)]
+    return [*folded, *selected, *statistics(x, rows), *tokens(x)]
 
 
 def assert_equal_to_the_cpu(results, x, rows):
