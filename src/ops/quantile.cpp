@@ -53,8 +53,8 @@ void extend_walk(Axes<2>& axes, Axis<2> next) {
   axes.push(next);
 }
 
-void bind(QuantileProblem& problem, const QuantileArguments& arguments, unsigned axis_set,
-          const View& x, const View& where, const View& out) {
+void bind_views(QuantileProblem& problem, const QuantileArguments& arguments, unsigned axis_set,
+                const View& x, const View& where, const View& out) {
   int out_axis = arguments.q_count == STRIDA_ONE_QUANTILE ? 0 : 1;
   problem.q_stride = out_axis == 0 ? 0 : out.stride[0];
   Axes<3> slices;
@@ -90,7 +90,7 @@ View plan_slices(QuantileProblem& problem, const QuantileArguments& arguments, c
   require_apart(out, "out", x, "x");
   if (problem.has_where) require_apart(out, "out", where, "where");
   if (!x.device.cuda) require_apart(out, "out", q, "q");
-  bind(problem, arguments, axis_set, x, where, out);
+  bind_views(problem, arguments, axis_set, x, where, out);
   return out;
 }
 

@@ -46,7 +46,7 @@ std::byte* data_of(const View* view) { return view != nullptr ? view->data : nul
 DType integer_type_of(const View* view) { return view != nullptr ? view->dtype : DType::kInt64; }
 
 // Fills in what all three operators share.
-void bind(SelectProblem& problem, const Views& views, int axis) {
+void bind_views(SelectProblem& problem, const Views& views, int axis) {
   using enum Filters::Tensor;
   bind_rows(problem.rows, views, axis);
   problem.length = views[kX]->shape.extent[axis];
@@ -184,7 +184,7 @@ SelectProblem plan_topk(const strida_tensor* x_tensor, int64_t k, int32_t given_
     views[Filters::kBitmask] = &(bitmask = checked_bitmask(options.bitmask, x, step));
   }
   require_all_apart(views, "indices");
-  bind(problem, views, axis);
+  bind_views(problem, views, axis);
   const bool skipna = options.skipna != 0 && is_float(x.dtype);
   if (options.where != nullptr || options.bitmask != nullptr || skipna) {
     bind_filters(problem, views, axis, skipna);
@@ -232,7 +232,7 @@ TopkUpdateProblem plan_topk_update(const strida_tensor* values_tensor,
     require_integer(x_ids, "x_ids");
   }
   require_all_apart(views, "ids");
-  bind(problem, views, axis);
+  bind_views(problem, views, axis);
   bind_filters(problem, views, axis, options.skipna != 0 && is_float(x.dtype));
   return problem;
 }
@@ -260,7 +260,7 @@ SelectProblem plan_kth_value(const strida_tensor* x_tensor, int64_t k, int32_t g
 
   const View out = checked_output(out_tensor, problem.result, "out", step);
   require_apart(out, "out", x, "x");
-  bind(problem, {&x, &out}, axis);
+  bind_views(problem, {&x, &out}, axis);
   return problem;
 }
 
