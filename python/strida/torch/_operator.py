@@ -9,7 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor, is_grad_enabled
 from torch._functorch.utils import enable_single_level_autograd_function
+from torch._higher_order_ops.auto_functionalize import get_base
+from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.compiler import is_dynamo_compiling
+from torch.fx.experimental.symbolic_shapes import has_static_value
 
 from strida import _core, _pytorch
 from strida.torch._batches import Batch, whole_batch
@@ -205,6 +208,10 @@ class Operator:
         torch.library.register_fake(op, lambda *given: shape(make(*given)), lib=_LIBRARY)
         if vmap is not None:
             torch.library.register_vmap(op, map_over, lib=_LIBRARY)
+        if self._written:
+            torch.library.register_torch_dispatch(
+                op, FunctionalTensorMode, self._under_the_compiler, lib=_LIBRARY
+            )
 
     def _inputs(self, arguments: Any) -> Any:
         return arguments[0] if self._takes_list else arguments[: self._input_count]
@@ -242,6 +249,26 @@ class Operator:
                 if recorded and not is_leaf_or_its_view(tensor) and tensor.dtype != torch.int64:
                     note_overwritten(tensor, _refuse_gradient, recorded[0])
             return result
+
+    def _under_the_compiler(self, mode: Any, op: Any, types: Any, given: Any, named: Any) -> Any:
+        """Where a custom operator writes to a view, Inductor takes a symbolic offset for 0. So the
+        write goes to a copy of such a view, and PyTorch's own operator brings it back."""
+        arguments, copies = list(given), []
+
+        def destination(tensor: Tensor) -> Tensor:
+            if get_base(tensor) is None or has_static_value(tensor.storage_offset()):
+                return tensor
+            copies.append((tensor, tensor.clone()))
+            return copies[-1][1]
+
+        with mode:
+            for place in self._written:
+                arguments[place] = _each(destination, arguments[place])
+        result = mode.__torch_dispatch__(op, types, tuple(arguments), named)
+        with mode:
+            for view, copy in copies:
+                view.copy_(copy)
+        return result
 
     def __call__(self, *arguments: Any) -> Any:
         """The dispatcher costs ten times what a small kernel does, so plain tensors go round it."""

@@ -122,6 +122,28 @@ def test_compiled_writes(backend):
     assert_close((x, results), (expected_x, without_gradients(expected_x, rows)), rtol=0, atol=0)
 
 
+def writes_to_views(x):
+    last = x[:, -1]
+    strida.penalize(last, [0], presence=1.0, out=last)
+    strida.mesh_add(x[1:, 1:], {2: [1]}, 7.0)
+    strida.mesh_set(x[:, -2], {1: [2]}, 9.0)
+    strida.topk_update(x[1], torch.full(x[1].shape, -1), x[0] * 2)
+    doubled = x * 2
+    strida.check_non_finite([doubled[-1]], scale=0.25)
+    strida.unflatten(x[:, 0].flatten(), [doubled[:, -1]])
+    return doubled
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_inductor_writes_to_views_whose_offsets_are_dynamic(mode):
+    function = compiled(writes_to_views, backend="inductor", dynamic=True)
+    with mode():
+        for shape in [(3, 4, 5), (4, 6, 7)]:
+            x = torch.randn(shape)
+            expected = x.clone()
+            assert_close((function(x), x), (writes_to_views(expected), expected), rtol=0, atol=0)
+
+
 def route(tokens, gate, k):
     """The routing of a mixture of experts: the load on each expert, and a loss that balances it."""
     weights, experts = strida.topk((tokens @ gate).softmax(-1), k)
