@@ -10,7 +10,7 @@ from types import ModuleType
 
 def lineage(cls: type) -> tuple[str, ...]:
     """The class and its bases, nearest first, each as its package and name: "torch.Tensor"."""
-    return tuple(f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in cls.__mro__)
+    return tuple(f"{str(c.__module__).partition('.')[0]}.{c.__name__}" for c in cls.__mro__)
 
 
 def loaded(name: str) -> ModuleType | None:

@@ -153,6 +153,7 @@ def test_a_result_too_large_for_memory():
         (bfloat16(2), bfloat16(2)),
         (np.array([1, 2], np.longlong), np.int64(3)),
         (array.array("f", [1, 2]), np.float32(3)),
+        pytest.param(np.ctypeslib.as_ctypes(np.ones(3)), np.float64(3), id="ctypes"),
     ],
     ids=repr,
 )
