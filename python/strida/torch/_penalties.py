@@ -1,12 +1,21 @@
 """penalize in PyTorch."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from strida.torch._conversions import call_by_name
-from strida.torch._operator import Call, Function, Operator, native, native_operator
+from strida.torch._operator import (
+    Call,
+    Function,
+    Operator,
+    in_transform,
+    is_plain,
+    is_traced,
+    native,
+    native_operator,
+)
 from strida.torch._settings import adapt_settings, in_schema
 from strida.torch._writes import copy, needs_history, require_destination, require_out
 
@@ -66,21 +75,28 @@ _IN_PLACE = Operator(
 )
 
 
+def _is_the_same_view(out: Any, logits: Tensor) -> bool:
+    """A tracer or a transform can tell only by the object."""
+    if out is logits or out is None or is_traced() or in_transform():
+        return out is logits
+    return (
+        is_plain(out) and is_plain(logits) and out.dtype == logits.dtype and out.is_set_to(logits)
+    )
+
+
 def _penalize(logits: Tensor, *arguments: Any) -> Tensor:
     *edits, out = arguments
-    is_in_place = out is logits
-    if not is_in_place:
+    if not _is_the_same_view(out, logits):
         result: Tensor = call_by_name("penalize", (_PENALIZE,), (logits, *arguments))
         return result
-    require_destination(logits, "penalize: logits")
-    if not needs_history([each for each in (logits, *edits) if isinstance(each, Tensor)]):
-        call_by_name("penalize", (_IN_PLACE,), (logits, *edits))
-        return logits
+    require_destination(out, "penalize: logits")
+    if not needs_history([each for each in (logits, *arguments) if isinstance(each, Tensor)]):
+        call_by_name("penalize", (_IN_PLACE,), (out, *edits))
+        return cast(Tensor, out)
     # The backward pass needs the logits as they were.
     result = call_by_name("penalize", (_PENALIZE,), (logits.clone(), *edits)).to(logits.dtype)
-    require_out(logits, result, "penalize: logits")
-    copy(logits, result)
-    return logits
+    require_out(out, result, "penalize: logits")
+    return copy(out, result)
 
 
 CALLS: dict[str, Function] = {"penalize": _penalize}

@@ -65,6 +65,15 @@ def test_the_penalties_have_gradients():
     assert torch.autograd.gradgradcheck(penalized, inputs)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_recorded_penalty_in_place_through_two_equal_views(dtype):
+    x = torch.ones(2, 2, dtype=dtype, requires_grad=True)
+    logits = x * 4
+    strida.penalize(logits[-1], [0], repetition=2.0, out=logits[-1])
+    logits.sum().backward()
+    assert logits.tolist() == [[4, 4], [2, 4]] and x.grad.tolist() == [[4, 4], [2, 4]]
+
+
 @pytest.mark.parametrize("wrap", [lambda f: f, compiled], ids=["plain", "compiled"])
 def test_fresh_draws_follow_the_generator(device, wrap):
     draw = wrap(lambda x: strida.sample(x, temperature=0.7).ids)
