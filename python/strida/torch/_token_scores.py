@@ -4,12 +4,12 @@ Below, p and l are a row's probabilities and their logarithms, and q is l plus t
 second derivative, or one by the temperature, makes tables of them.
 """
 
-import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from strida.torch._arguments import computable
 from strida.torch._log_probs import (
     KEPT,
     SOFTMAX,
@@ -47,9 +47,9 @@ def _backward(call: Call, *grads: Tensor) -> list[Any]:
     if not call.needs[1]:
         return [of_logits]
     # The entropy rises by the variance of the scaled logits, and logsumexp falls by their mean.
-    (p, q), (_, entropy, logsumexp, _) = _tables(call), TOKEN_SCORES(logits, *rest, call.ids)
-    mean = torch.where(logsumexp == -math.inf, 0, logsumexp - entropy)
-    terms = columns(grads[1], call) * _row_sum(p * q * q) - columns(grads[2] * mean, call)
+    p, q = _tables(call)
+    mean = over_temperature(_row_sum(p * torch.where(p == 0, 0, computable(logits))), call)
+    terms = columns(grads[1], call) * _row_sum(p * q * q) - columns(grads[2], call) * mean
     of_others: Any = like_temperature(_unless_padded(over_temperature(terms, call), call), call)
     return [of_logits, temperature_gradient(call, grads[0]) + of_others]
 

@@ -46,7 +46,7 @@ def _backward(call: Call, grad: Tensor) -> list[Tensor]:
         share = share / torch.where(has_result, count.double() - call.ddof, 1)
     if call.op == "std":  # As in PyTorch, a spread of 0 passes nothing on.
         spread = torch.where(has_result, call.run(x=x), 0)
-        share = torch.where(spread == 0, 0, share / torch.where(spread == 0, 1, 2 * spread))
+        share = torch.where(spread == 0, 0, share / 2 / torch.where(spread == 0, 1, spread))
     slope = over_windows(share)
     if call.op in ("var", "std"):
         x = _without_offset(x, call.axis)

@@ -205,3 +205,9 @@ def test_the_temperature_of_a_nearly_flat_or_very_wide_softmax(gradients, logits
     excess = gaps[0] - (gaps * (gaps / temperature).softmax(0)).sum()
     (found,) = gradients(lambda heat: strida.log_probs(x, 0, temperature=heat), heat)
     assert_near(found, -excess / temperature**2)
+
+
+def test_the_temperature_of_a_nearly_flat_logsumexp(gradients):
+    x, heat = torch.tensor([0.0, 1, 2, 5]), torch.tensor(2.0**14)
+    (found,) = gradients(lambda heat: strida.token_scores(x, 0, temperature=heat).logsumexp, heat)
+    assert_near(found, -(x * (x.double() / heat).softmax(0)).sum() / heat**2)

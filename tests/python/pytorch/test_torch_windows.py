@@ -38,6 +38,12 @@ def test_a_spread_has_the_same_gradient_at_a_vast_mean(device, op):
     torch.testing.assert_close(*gradients, rtol=0, atol=1e-12)
 
 
+def test_a_spread_above_half_the_range():
+    x = torch.tensor([-1.7e308, 1.7e308], dtype=torch.float64, requires_grad=True)
+    (grad,) = torch.autograd.grad(strida.moving(x, 2, "std")[1], x)
+    torch.testing.assert_close(grad, x.sign() / 2)
+
+
 def test_a_nan_in_the_gradient_reaches_its_window():
     x, upstream = torch.ones(6, requires_grad=True), torch.ones(6)
     upstream[3] = math.nan
