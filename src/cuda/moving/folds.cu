@@ -2,8 +2,8 @@
 // and adds their heads and tails itself, so threads share nothing but the cache. For a long window,
 // earlier launches add each segment and grow the cores.
 //
-// If an element asks for a second try, the same launches follow for Unbounded. Otherwise they end
-// at once.
+// The same launches follow for Unbounded, on the series with an element that asks for a second try.
+// If there is none, they end at once.
 #include "cuda/moving/items.cuh"
 #include "cuda/moving/windows.cuh"
 #include "cuda/runtime/indexer.cuh"
@@ -109,7 +109,8 @@ struct AskForSecondTry : WindowItems {
 
   STRIDA_DEVICE void operator()() const {
     for_each([&](int64_t series, int64_t position) {
-      if (all[series].needs_second_try(position, position + 1)) atomic_or(asks, 1);
+      if (!all[series].needs_second_try(position, position + 1)) return;
+      if (atomic_or(asks + 1 + series, 1) == 0) atomic_or(asks, 1);
     });
   }
 };
@@ -124,7 +125,8 @@ MovingFolds::MovingFolds(Arena& arena, const MovingProblem& problem) {
                               (problem.may_need_second_try() ? sizeof(Unbounded) : sizeof(double));
   for (std::byte*& states : states_)
     states = arena.take(segments_ * problem.series.count(), state_bytes);
-  asks_again_ = problem.may_need_second_try() ? arena.take<uint32_t>(1) : nullptr;
+  asks_again_ =
+      problem.may_need_second_try() ? arena.take<uint32_t>(1 + problem.series.count()) : nullptr;
 }
 
 template <WindowFold kFold, class Real, class Element>
@@ -169,7 +171,7 @@ void MovingFolds::run(const Queue& queue, const MovingProblem& problem) const {
     }
     if constexpr (kFold != WindowFold::kExtreme) {
       if (asks_again_ == nullptr) return;
-      queue.fill(asks_again_, 0, sizeof(uint32_t));
+      queue.fill(asks_again_, 0, (1 + problem.series.count()) * sizeof(uint32_t));
       launch_items(queue, AskForSecondTry{{problem, problem.windows.length, nullptr},
                                           decltype(AskForSecondTry::all)(problem),
                                           asks_again_});

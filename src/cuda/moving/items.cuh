@@ -31,8 +31,9 @@ struct WindowItems {
          at += block_count() * kThreads) {
       uint64_t outer = at;
       const uint64_t own = inner.peel(outer);
-      visit(static_cast<int64_t>(series_are_near ? own : outer),
-            static_cast<int64_t>(series_are_near ? outer : own));
+      const auto series = static_cast<int64_t>(series_are_near ? own : outer);
+      if (only_if != nullptr && only_if[1 + series] == 0) continue;
+      visit(series, static_cast<int64_t>(series_are_near ? outer : own));
     }
   }
 
@@ -45,7 +46,7 @@ struct WindowItems {
   int64_t count;
   bool series_are_near;
   Divisor<uint64_t> inner;
-  const uint32_t* only_if;
+  const uint32_t* only_if;  // null, or a flag for all series together and then one for each
 };
 
 template <class Kernel>

@@ -22,7 +22,7 @@ class MovingFolds {
   int64_t segments_;  // of each series
   // Those of single segments, and two arrays in which those of cores grow by turns.
   std::byte* states_[3];
-  uint32_t* asks_again_;  // null if no second try can be needed
+  uint32_t* asks_again_;  // as WindowItems::only_if; null if no second try can be needed
 };
 
 class MovingQuantiles {

@@ -112,6 +112,17 @@ TEST(Moving, NothingLeavesTheRangeOnTheWay) {
       gives(moving(STRIDA_STD, {kI64, {3}, {1}, {late, late + 2, late + 8}}, pairs), {kNan, 1, 3}));
 }
 
+TEST(Moving, OnlySomeSeriesNeedASecondTry) {
+  for (const int64_t window : {3, 300}) {
+    for (const Ints& strides : {Ints{700, 1}, Ints{1, 5}}) {
+      Tensor x = generate(kF64, {5, 700}, Data::kNoise);
+      for (const int at : {750, 751, 3400, 3401}) x.values[at] = from_double(kF64, DBL_MAX);
+      for (const strida_reduction op : {STRIDA_MEAN, STRIDA_STD})
+        EXPECT_TRUE(conforms(moving(op, laid_out(x, strides), {.window = window})));
+    }
+  }
+}
+
 // Against sums of long doubles about the mean, at some positions.
 void expect_accurate(const Tensor& x, int64_t window, double tolerance) {
   const Numbers numbers = numbers_of(x);
