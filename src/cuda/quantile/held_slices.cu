@@ -39,6 +39,7 @@ struct QuantilesInBlocks : HeldPlan {
              [2];
     uint32_t missing[kThreads];
   };
+  static_assert(sizeof(Shared) + tuning::kQuantileHeldBytes <= 99 << 10, "what every chip allows");
 
   STRIDA_DEVICE static Shared& shared() { return *shared_memory<Shared>(); }
   STRIDA_DEVICE int length() const { return static_cast<int>(slices.length); }
