@@ -33,7 +33,8 @@ def test_any_type_layout_and_mask(backend, call, q, method):
     x, axis, where, skipna = call
     options = {"method": method, "where": backend.put(where), "skipna": skipna}
     result = backend.get(strida.quantile(backend.put(x), q, axis, **options))
-    expected = by_slices(lambda values: quantile(values, q, method), x, axis, where, skipna)
+    # With some methods, NumPy 1.26 gives the largest element for an integer q of 0.
+    expected = by_slices(lambda values: quantile(values, float(q), method), x, axis, where, skipna)
     if x.dtype in FLOATS or method not in PICKING_METHODS:
         assert result.dtype == (x.dtype if x.dtype in FLOATS else np.float64)
         with np.errstate(invalid="ignore"):
