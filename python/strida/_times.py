@@ -30,7 +30,7 @@ def _counts(times: Any, dtype: np.dtype[Any], where: str) -> NDArray[np.int64]:
     return np.asarray(times).view(counts)
 
 
-def _in_own_unit(value: Any, kind: str) -> NDArray[Any]:
+def _in_own_unit(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Raises OverflowError where the unit that the value needs cannot hold it."""
     if hasattr(value, "to_numpy"):  # pandas's times pass for Python's, which lack nanoseconds.
         return np.asarray(value.to_numpy())
@@ -44,10 +44,11 @@ def _in_own_unit(value: Any, kind: str) -> NDArray[Any]:
     if given.dtype.kind != "U":
         return given
     text = np.array([_TRAILING_ZEROS.sub(r"\1", each) for each in given.flat], str)
-    if kind == "m":  # NumPy would saturate.
+    if dtype.kind == "m":  # Text is a count of the type's own unit, which NumPy would saturate.
         np.array([int(each) for each in text if each.lstrip("+-").isdigit()], np.int64)
-    times = text.astype(kind)
-    if kind == "M" and not _are_equal(times.astype("M8[s]"), text.astype("M8[s]")):
+        return text.astype(dtype).reshape(given.shape)
+    times = text.astype("M")
+    if not _are_equal(times.astype("M8[s]"), text.astype("M8[s]")):
         raise OverflowError
     return times.reshape(given.shape)
 
@@ -75,7 +76,7 @@ def _converted(value: Any, dtype: np.dtype[Any], where: str) -> NDArray[Any]:
         items = [_converted(item, dtype, where) for item in value]
         return to_numpy(items, where).astype(dtype, copy=False)
     try:
-        given = _in_own_unit(value, dtype.kind)
+        given = _in_own_unit(value, dtype)
         if given.size and given.dtype.kind != dtype.kind:
             raise TypeError(f"{where}: expected times of type {dtype.name}, got {given.dtype}")
         times = given.astype(dtype, copy=False)
