@@ -60,7 +60,8 @@ def check(op: str, call: Call) -> None:
         return
     # A series would run across a lone column, and pair each of its elements with all the rows.
     has_series = any("pandas.Series" in lineage(type(call.get(name))) for name in ("x", "y"))
-    labelled = {name: _labelled_axes(value, not has_series) for name, value in containers.items()}
+    strict = ("x", "y") if has_series else ()
+    labelled = {name: _labelled_axes(each, name not in strict) for name, each in containers.items()}
     rank = max(_rank(call[name]) for name in ("x", "y", "logits") if name in call)
     placed = [
         (name, position, axis)

@@ -54,9 +54,7 @@ class Reduction:
         if self.op == "quantile":
             result = run("group_quantile", data, labels, size, options.pop("q"), axis, **options)
             return as_numpy_quantile(result, options["method"]) if self.engine else result
-        if (
-            self.op == "mean" and data.dtype.kind == "b"
-        ):  # It is exact, and far quicker in integers.
+        if self.op == "mean" and data.dtype.kind == "b":  # In integers it is exact and far quicker.
             sizes = strida.group_reduce(labels, labels, size, "count")
             sizes = sizes.reshape(-1, *[1] * (data.ndim - 1 - axis))
             return run("group_reduce", data, labels, size, "sum", axis) / sizes

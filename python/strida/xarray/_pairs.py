@@ -28,8 +28,7 @@ def reduce(op: str, a: xr.DataArray, b: xr.DataArray, dim: Dims, **options: Any)
     dtype = np.result_type(with_room_for_nan(a.dtype), with_room_for_nan(b.dtype))
     data = data.astype(np.float64 if op == "cov" else dtype)  # xarray scales it in float64.
     labels = _without(a, dims) * _without(b, dims)
-    if (
-        op == "cov"
-    ):  # It loses the coordinates on which the inputs disagree, even if one is reduced.
+    # A covariance loses the coordinates on which the inputs disagree, even if one is reduced.
+    if op == "cov":
         labels = labels.drop_vars(set(labels.coords) - set(a.coords.merge(b.coords).variables))
     return labels.drop_vars(dims, errors="ignore").copy(deep=False, data=data)

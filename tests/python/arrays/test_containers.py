@@ -348,6 +348,7 @@ def test_labels_that_agree():
     assert strida.mean(GRID, weights=BY_LAT.expand_dims("lon", 1)) == 3
     assert strida.mean(FRAME.T, 1, weights=BY_LAT).tolist() == [2.5, 3.5]
     assert strida.sum(FRAME, where=FRAME[[10]] > 1) == 7
+    assert strida.cov(FRAME.T, SERIES, where=FRAME.T[[0]] > 0) == 1
     assert strida.group_reduce(GRID, BY_LAT.astype(int) // 2, 2).tolist() == [[1, 2], [3, 4]]
     assert strida.topk(FRAME, 1, lengths=SERIES.astype(int)).values.tolist() == [[1], [4]]
     assert strida.sample(GRID, temperature=BY_LAT * 0).ids.tolist() == [1, 1]

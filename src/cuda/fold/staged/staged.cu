@@ -49,6 +49,7 @@ void shape_tile(Tiling& tiling, int log_span, int log_items) {
   const int wanted =
       std::max({spare - log_side_by_side, tuning::kStagedLeastLogChunk - log_span, 0});
   RunJoin& leaves = tiling.leaves;
+  // Small capacities take two leaves at a time, or as many as leave about a thousand chunks.
   const int log_leaves = ceil_log2(leaves.states);
   leaves.log_run = std::min({capacity(wanted, std::max(log_leaves - 10, 1)), spare, log_leaves});
   tiling.log_packs = tiling.is_along ? 0 : spare - leaves.log_run;
