@@ -83,7 +83,8 @@ def _print_operators(journal: Journal) -> None:
 
 def _print_figures(journal: Journal) -> None:
     if cases := [finding.figures for finding in journal.findings("bench") if finding.figures]:
-        from strida.bench._gpu.results import Result, print_results  # needs the build
+        importlib.invalidate_caches()  # The build has made the package's folder since the start.
+        from strida.bench._gpu.results import Result, print_results
 
         print("\n## Beside PyTorch\n")
         print_results(list(map(Result.from_json, cases)))
